@@ -1,0 +1,1 @@
+"""The sample book, installed as kb_distill.corpora."""

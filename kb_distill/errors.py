@@ -1,0 +1,5 @@
+"""The one exception that users are meant to see."""
+
+
+class KBError(Exception):
+    """Something the user can put right. The message gives the cause and the remedy."""

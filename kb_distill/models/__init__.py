@@ -1,0 +1,1 @@
+"""Fetching and running language models."""

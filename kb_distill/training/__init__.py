@@ -1,0 +1,1 @@
+"""Distilling pairs into the student."""

@@ -1,0 +1,1 @@
+"""The prompt templates, installed as kb_distill.prompts."""
