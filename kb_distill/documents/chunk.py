@@ -1,0 +1,37 @@
+"""The chunk: the piece of a document that is indexed, labelled and cited."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PageStart:
+    """Where a page begins in a text."""
+
+    offset: int
+    page: int  # physical, from 1
+    label: str | None  # the printed page number, if the PDF declares one
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Text from one section. `pages` is in order of offset, and empty for unpaged formats."""
+
+    text: str
+    section: str | None
+    pages: tuple[PageStart, ...] = ()
+
+    @property
+    def page(self) -> int | None:
+        return self.pages[0].page if self.pages else None
+
+    @property
+    def page_end(self) -> int | None:
+        # Not simply the last: a footnote can follow a paragraph that ends on the next page.
+        return max((start.page for start in self.pages), default=None)
+
+    def page_at(self, offset: int) -> PageStart | None:
+        """The page on which `text[offset]` is printed."""
+        for start in reversed(self.pages):
+            if start.offset <= offset:
+                return start
+        return self.pages[0] if self.pages else None

@@ -1,0 +1,31 @@
+"""What every reader produces: headings and blocks, in reading order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kb_distill.documents.chunk import PageStart
+
+Kind = Literal["prose", "item", "code"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Opens a section, inside the last heading that has a lower `level`."""
+
+    text: str
+    level: int
+    pages: tuple[PageStart, ...] = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, a list item, or lines that only break at their ends (code, tables)."""
+
+    text: str
+    kind: Kind = "prose"
+    # The white space before it. Keeping the source's makes a chunk an exact slice of the file.
+    gap: str = "\n\n"
+    pages: tuple[PageStart, ...] = ()
+
+
+Part = Heading | Block
