@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+from mnist_core.cli import main
+from mnist_core.data import load_mnist
+from mnist_core.nets import StudentNet, TeacherNet
+from mnist_core.training import accuracy
+
+NETS = {"teacher": TeacherNet, "student_normal": StudentNet, "student_distill": StudentNet}
+
+
+def reference(data, out, *options):
+    return CliRunner().invoke(main, ["reference", "--data", str(data), "--out", str(out), *options])
+
+
+def test_reference_learns_and_saves_what_it_reports(idx_folder, tmp_path):
+    out = tmp_path / "new" / "out"
+    run = reference(idx_folder, out, "--seeds", "2")
+    assert run.exit_code == 0, run.output
+    assert "95% interval" in run.stdout
+    assert (out / "accuracy.png").read_bytes().startswith(b"\x89PNG")
+
+    results = json.loads((out / "results.json").read_text(encoding="utf-8"))
+    assert results["settings"] == {
+        "seeds": 2,
+        "temperature": 4,
+        "alpha": 0.7,
+        "epochs": 8,
+        "batch_size": 256,
+        "learning_rate": 1e-3,
+    }
+    for name, net_class in NETS.items():
+        assert name in run.stdout
+        assert len(results[name]) == 2
+        assert min(results[name]) > 50
+        net = net_class()
+        net.load_state_dict(torch.load(out / f"{name}.pt"))
+        assert accuracy(net, load_mnist(idx_folder).test) == results[name][0]
+
+
+def test_missing_data_gives_the_remedy(tmp_path):
+    run = reference(tmp_path / "nowhere", tmp_path / "out")
+    assert run.exit_code == 1
+    assert "is not a folder. Pass --data" in run.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unwritable_out_gives_the_remedy(idx_folder, tmp_path):
+    (tmp_path / "file").touch()
+    run = reference(idx_folder, tmp_path / "file")
+    assert run.exit_code == 1
+    assert "Pass --out" in run.stderr
+
+
+def test_a_loss_that_overflows_gives_the_remedy(idx_folder, tmp_path):
+    run = reference(idx_folder, tmp_path, "--temperature", "1e-45", "--epochs", "1")
+    assert run.exit_code == 1
+    assert "Try a --temperature" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "option", ["--seeds=0", "--epochs=0", "--alpha=2", "--alpha=nan", "--temperature=0"]
+)
+def test_options_out_of_range(idx_folder, tmp_path, option):
+    run = reference(idx_folder, tmp_path, option)
+    assert run.exit_code == 2
+    assert option.split("=")[0] in run.stderr
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "mnist_core", "reference", "--help"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+    assert "--temperature" in run.stdout
+    assert "click" in imported
+    assert not imported & {"torch", "kb_distill"}

@@ -1,0 +1,78 @@
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from mnist_core.data import Split, load_mnist
+from mnist_core.loss import distillation_loss
+from mnist_core.nets import StudentNet, TeacherNet
+from mnist_core.reference import train_nets
+from mnist_core.settings import Settings
+from mnist_core.training import distillation_objective, label_objective, train
+
+
+def by_the_recipe(net, x):
+    """The net's weights applied in the recipe's own order and the default memory layout."""
+    *convolutions, hidden, output = [layer for layer in net if hasattr(layer, "weight")]
+    for layer in convolutions:
+        x = F.max_pool2d(F.relu(F.conv2d(x, layer.weight.contiguous(), layer.bias, padding=1)), 2)
+    return output(F.relu(hidden(x.flatten(1))))
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.parameters(), second.parameters()))
+
+
+@pytest.mark.parametrize(("net_class", "size"), [(TeacherNet, 421_642), (StudentNet, 201_578)])
+def test_reordered_layers_give_the_recipes_logits_and_gradients(net_class, size):
+    torch.manual_seed(0)
+    net, images = net_class().double().eval(), torch.randn(4, 1, 28, 28, dtype=torch.float64)
+    weights = list(net.parameters())
+    ours, plain = net(images), by_the_recipe(net, images)
+    assert sum(map(torch.numel, weights)) == size
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(
+        torch.autograd.grad(ours.square().sum(), weights),
+        torch.autograd.grad(plain.square().sum(), weights),
+    )
+
+
+def test_uneven_slices_take_the_same_steps_as_a_whole_batch():
+    torch.manual_seed(0)
+    split = Split(torch.randn(70, 1, 28, 28, dtype=torch.float64), torch.randint(10, (70,)))
+    ours = StudentNet().double()
+    plain = copy.deepcopy(ours)
+    train(ours, label_objective(split), len(split), Settings(epochs=2), seed=0, name="student")
+    optimizer = torch.optim.Adam(plain.parameters(), lr=1e-3)
+    for _ in range(2):
+        optimizer.zero_grad()
+        F.cross_entropy(plain(split.images), split.labels).backward()
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict())
+
+
+def test_stored_logits_match_a_teacher_run_at_the_step_without_dropout(idx_folder):
+    split, batch = load_mnist(idx_folder).train, torch.tensor([31, 2, 17])
+    teacher, student = TeacherNet().train(), StudentNet()
+    loss = distillation_objective(split, teacher, Settings())(student, batch)
+    images = split.images[batch]
+    expected = distillation_loss(
+        student(images), teacher.eval()(images), split.labels[batch], 4, 0.7
+    )
+    torch.testing.assert_close(loss, expected)
+
+
+@pytest.mark.parametrize(("alpha", "same"), [(1, True), (0.7, False)])
+def test_the_students_differ_only_in_their_loss(idx_folder, alpha, same):
+    settings = Settings(alpha=alpha, epochs=2, batch_size=16)
+    nets = train_nets(load_mnist(idx_folder).train, settings, seed=0)
+    assert same_weights(nets["student_normal"], nets["student_distill"]) == same
+
+
+def test_the_seed_decides_the_weights(idx_folder):
+    split, settings = load_mnist(idx_folder).train, Settings(epochs=1, batch_size=16)
+    first, again, other = (train_nets(split, settings, seed) for seed in (0, 0, 1))
+    for name, net in first.items():
+        assert same_weights(net, again[name])
+        assert not same_weights(net, other[name])
