@@ -26,8 +26,7 @@ class Chunk:
 
     @property
     def page_end(self) -> int | None:
-        # Not simply the last: a footnote can follow a paragraph that ends on the next page.
-        return max((start.page for start in self.pages), default=None)
+        return self.pages[-1].page if self.pages else None
 
     def page_at(self, offset: int) -> PageStart | None:
         """The page on which `text[offset]` is printed."""

@@ -48,6 +48,10 @@ def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]
     blocks: list[Block] = []
     for part in [*parts, Heading("", level=-1)]:
         if isinstance(part, Block):
+            # Footnotes come after their section; a chunk's pages must not run backwards.
+            if blocks and part.pages and part.pages[0].page < blocks[-1].pages[-1].page:
+                yield _name(trail), blocks
+                blocks = []
             if part.text.strip():
                 blocks.append(part)
             continue
@@ -55,9 +59,13 @@ def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]
             # No other chunk would carry this heading.
             blocks = [Block(trail[-1].text, pages=trail[-1].pages)]
         if blocks:
-            yield " > ".join([above.text for above in trail if above.text][-2:]) or None, blocks
+            yield _name(trail), blocks
         trail = [*(above for above in trail if above.level < part.level), part]
         blocks = []
+
+
+def _name(trail: list[Heading]) -> str | None:
+    return " > ".join([heading.text for heading in trail if heading.text][-2:]) or None
 
 
 def _lay_out(blocks: list[Block]) -> tuple[str, list[_Placed], list[PageStart]]:

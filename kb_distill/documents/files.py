@@ -11,6 +11,7 @@ from charset_normalizer import from_bytes
 from kb_distill.documents.chunk import Chunk
 from kb_distill.documents.chunking import cut_chunks
 from kb_distill.documents.markdown import read_markdown
+from kb_distill.documents.parts import Part
 from kb_distill.documents.pdf import read_pdf
 from kb_distill.documents.plain_text import read_plain_text
 from kb_distill.errors import KBError
@@ -66,6 +67,7 @@ def read_document(path: Path, chunk_chars: int = 1000) -> Document:
     suffix = path.suffix.lower()
     data = _read_bytes(path, MAX_PDF_MB if suffix == ".pdf" else MAX_TEXT_MB)
     textless_pages: list[int] = []
+    parts: list[Part]
     if not data:
         parts = []
     elif suffix == ".pdf":
@@ -123,7 +125,7 @@ def _decode(data: bytes, path: Path) -> str:
     match = from_bytes(data).best()
     if match is None or "\0" in (text := str(match)):
         raise KBError(
-            f"{path} holds binary data, not text. "
+            f"{path} holds binary data (such as NUL bytes), not text. "
             "Give it the extension of its real type, or save it as UTF-8 text."
         )
     return re.sub(r"\r+\n|\r", "\n", text.removeprefix("\ufeff"))

@@ -30,14 +30,14 @@ def read_markdown(text: str) -> list[Part]:
     # Every line belongs to the last start before it, so what has no token (link definitions)
     # is kept too.
     starts: dict[int, Heading | Kind] = {0: "prose"}
-    for token, following in pairwise([*tokens, None]):
+    for i, token in enumerate(tokens):
         if not token.map or token.level != (1 if token.type == "list_item_open" else 0):
             continue
         first, after = token.map
         starts[first] = _KINDS.get(token.type, "prose")
         starts[after] = "prose"
-        if token.type == "heading_open" and following:
-            title = _plain(inline_parser.parseInline(following.content))
+        if token.type == "heading_open":
+            title = _plain(inline_parser.parseInline(tokens[i + 1].content))
             starts[first] = Heading(title, level=int(token.tag[1]))
 
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)

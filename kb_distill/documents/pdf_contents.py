@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from kb_distill.documents.pdf_lines import Line
 
-_TITLE = re.compile(
+CONTENTS_TITLE = re.compile(
     r"(?i)(?:table of )?contents|list of (?:tables|figures|examples)|(?:subject |general )?index"
     r"|(?:inhalts|stichwort|abbildungs|tabellen)verzeichnis|inhalt|table des matières|sommaire"
     r"|[íi]ndice|contenido|sumário|содержание|оглавление|目 ?[录錄次]|索 ?引"
@@ -23,12 +23,14 @@ def without_contents(pages: list[list[Line]]) -> list[list[Line]]:
         dropped: set[int] = set()
         for run in _runs(page):
             before = range(max(0, run[0] - _MAX_WRAP), run[0])
-            titles = [i for i in before if _TITLE.fullmatch(page[i].text)]
+            titles = [i for i in before if CONTENTS_TITLE.fullmatch(page[i].text)]
             dense = len(run) >= 0.4 * (run[-1] - run[0] + 1)
             if titles and dense and len(run) >= 2:
                 first = titles[-1]
-            elif runs_on and dense and _continues(page, run):
+            elif runs_on and dense and _continues(page, run, len(pages)):
                 first = 0
+            elif dense and _is_index([page[i] for i in run], len(pages)):
+                first = run[0] if any(line.text[-1] in ".。" for line in page[: run[0]]) else 0
             elif _has_rising_leaders([page[i] for i in run], len(pages)):
                 first = run[0]
             else:
@@ -52,15 +54,27 @@ def _runs(page: list[Line]) -> list[list[int]]:
     return runs
 
 
-def _continues(page: list[Line], run: list[int]) -> bool:
+def _continues(page: list[Line], run: list[int], page_count: int) -> bool:
     """Whether the entries carry on from the page before, and are not "Chapter 1" and a table."""
     if run[0] > _MAX_WRAP or any(line.text[-1] in ".:。" for line in page[: run[0]]):
         return False
-    if any(_LEADER.search(page[i].text) for i in run):
-        return True
+    if leaders := [found[1] for i in run if (found := _LEADER.search(page[i].text))]:
+        beyond = sum(number.isdigit() and int(number) > page_count for number in leaders)
+        return beyond <= len(leaders) / 2
     one_size = max(line.size for line in page) < 1.3 * min(page[i].size for i in run)
     cited = sum(bool(re.search(r", \d+$", page[i].text)) for i in run) >= len(run) / 2
     return len(run) >= max(3, len(page) / 2) and (one_size or cited)
+
+
+def _is_index(entries: list[Line], page_count: int) -> bool:
+    """Many terms, mostly in alphabetical order, each with a comma and one of the pages."""
+    cited = [
+        line.text.casefold()
+        for line in entries
+        if (number := re.search(r", (\d{1,4})$", line.text)) and int(number[1]) <= page_count
+    ]
+    ordered = sum(a <= b for a, b in pairwise(cited))
+    return len(cited) >= max(15, 0.8 * len(entries)) and ordered >= 0.75 * len(cited)
 
 
 def _has_rising_leaders(entries: list[Line], page_count: int) -> bool:

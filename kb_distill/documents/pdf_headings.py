@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 from kb_distill.documents.chunk import PageStart
 from kb_distill.documents.parts import Heading
+from kb_distill.documents.pdf_contents import CONTENTS_TITLE
 from kb_distill.documents.pdf_joining import Joiner
 from kb_distill.documents.pdf_lines import Line, body_size
 
@@ -15,6 +16,7 @@ _MAX_LINES = 6
 _MAX_CHARS = 300
 _BELOW_OUTLINE = 100  # a level deeper than any outline's
 _NUMBER = re.compile(r"(?:(?:[^\W\d]+ )?(?:\d+|[A-Z]|[IVXL]+)(?:\.\d+)*[.:]?|第 ?\w{1,4} ?[章节])")
+_TICKS = re.compile(r"(?:[-−]?[\d.]+ ){2,}[-−]?[\d.]+")
 _SUBSECTION = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.? \w")
 
 
@@ -37,14 +39,15 @@ def with_headings(
     for bookmark in outline:
         bookmarks[bookmark.page].append(bookmark)
     flow: list[Line | Heading] = []
+    guessed: dict[int, list[Line]] = {}
     for number, page in enumerate(pages, start=1):
-        if not page:
-            continue
-        here = (PageStart(0, number, page[0].label),)
+        here = (PageStart(0, number, page[0].label if page else None),)
         opening = defaultdict(list)
         taken: set[int] = set()
         for bookmark in bookmarks[number]:
             span = _printed_title(page, bookmark, taken, size)
+            if not span and CONTENTS_TITLE.fullmatch(bookmark.title):
+                continue  # gone, with its entries
             start = span.start if span else _first_below(page, bookmark.y)
             title = bookmark.title
             if not span and start < len(page) and start not in taken and bookmark.y is not None:
@@ -55,14 +58,34 @@ def with_headings(
             taken.update(span)
         for i, line in enumerate(page):
             flow += opening[i]
-            if span := _prominent(page, i, taken, size):
+            span = _prominent(page, i, taken, size)
+            # Beside an outline, a plain bold line is more likely a label such as "Note".
+            if not (span or outline) and i not in taken and _is_bold_title(page, i, size):
+                span = range(i, i + 1)
+            if span and not _labels_figure(page, span):
                 lines = page[span.start : span.stop]
-                flow.append(Heading(joiner.join(lines), _font_level(lines), here))
+                guess = Heading(joiner.join(lines), _font_level(lines), here)
+                guessed[len(flow)] = lines
+                flow.append(guess)
                 taken.update(span)
             if i not in taken:
                 flow.append(line)
         flow += opening[len(page)]
-    return flow
+    return _without_idle_guesses(flow, guessed)
+
+
+def _without_idle_guesses(
+    flow: list[Line | Heading], guessed: dict[int, list[Line]]
+) -> list[Line | Heading]:
+    """Large type with nothing under it, such as an author or a date, is text after all."""
+    kept: list[Line | Heading] = []
+    for i, item in enumerate(flow):
+        following = flow[i + 1] if i + 1 < len(flow) else Heading("", level=-1)
+        idle = False
+        if isinstance(item, Heading) and isinstance(following, Heading):
+            idle = i in guessed and following.level <= item.level
+        kept += guessed[i] if idle else [item]
+    return kept
 
 
 def _key(text: str) -> str:
@@ -126,11 +149,32 @@ def _prominent(page: list[Line], start: int, taken: set[int], size: float) -> ra
         stop += 1
     text = " ".join(line.text for line in page[start:stop])
     # Large type is also used for formulas, drop capitals and opening paragraphs.
-    wordy = sum(map(str.isalpha, text)) >= max(2, len(text) / 3)
+    wordy = sum(map(len, re.findall(r"[^\W\d_]{2,}", text))) >= len(text) / 3
     sentence = text[-1] in ".,。" and len(text) > 60 and not numbered
     if not wordy or sentence or len(text) > _MAX_CHARS or stop - start > _MAX_LINES:
         return range(0)
     return range(start, stop)
+
+
+def _is_bold_title(page: list[Line], i: int, size: float) -> bool:
+    """A short bold line in the body's size, with space above it and prose below."""
+    line = page[i]
+    if not line.bold or line.mono or line.tabular or line.size < 0.98 * size or i + 1 == len(page):
+        return False
+    apart = i == 0 or abs(page[i - 1].y - line.y) > 1.7 * size
+    below = page[i + 1]
+    prose = not (below.bold or below.tabular) and len(below.text) > len(line.text)
+    return apart and prose and line.text[-1] not in ".,:;。："
+
+
+def _labels_figure(page: list[Line], span: range) -> bool:
+    """Whether the ticks of a chart's axis follow, rather than text."""
+    for line in page[span.stop : span.stop + 3]:
+        if _TICKS.fullmatch(line.text):
+            return True
+        if line.text.count(" ") > 2:
+            break
+    return False
 
 
 def _runs_on(line: Line, following: Line) -> bool:

@@ -27,6 +27,7 @@ class Joiner:
             self._seen.update(words[broken : -1 if text.endswith("-") else None])
             self._seen.update(_COMPOUND.findall(text))
             broken = text.endswith("-")
+        self._prefixes = Counter(word.partition("-")[0] for word in self._seen if "-" in word)
 
     def join(self, lines: Sequence[Line]) -> str:
         return "".join(self.pieces(lines))
@@ -72,7 +73,10 @@ class Joiner:
             return True
         if after[0].isupper() and not stem.isupper():
             return True
-        return all(len(half) > 3 and self._seen[half] for half in (head, tail))
+        # Short halves are words by chance: "in-tended", "pack-age".
+        if min(len(head), len(tail)) < 4:
+            return False
+        return self._prefixes[head] >= 3 or bool(self._seen[head] and self._seen[tail])
 
 
 def _breaks_path(line: Line, token: str, following: Line, after: str) -> bool:

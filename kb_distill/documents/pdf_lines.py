@@ -13,12 +13,17 @@ from typing import NamedTuple
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from kb_distill.documents.sentences import LIST_MARKER
+
 # PDFium puts this in place of a hyphen that ends a line, and of the line break after it.
 _END_HYPHEN = "\x02"
 _LINE = re.compile(r"[^\r\n\x02]+\x02?")
 _MONO = re.compile(r"mono(?!type)|courier|consol|menlo|typewriter|code|tt\d|nimbusmon|txtt", re.I)
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi|bx\d", re.I)
 _FIXED_PITCH = 1
+_DOT_LEADER = re.compile(r"(?:\. ?){6}")
+# TeX draws some quotes as an accent over a space, and PDFium puts it anywhere in the line.
+_STRAY_ACCENT = re.compile(r"(?<!\S)[\u0300-\u036f]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 # Halves of surrogate pairs that found no partner cannot be stored as UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
@@ -40,6 +45,7 @@ class Line:
     mono: bool
     starts_mono: bool
     ends_mono: bool
+    tabular: bool  # its words stand in columns
 
 
 class _Font(NamedTuple):
@@ -54,11 +60,12 @@ def page_lines(page: pdfium.PdfPage, number: int, label: str | None) -> list[Lin
     # Unlike get_text_range, this gives exactly one character for each index.
     codes = (raw.FPDFText_GetUnicode(text_page.raw, i) for i in range(text_page.count_chars()))
     text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
+    text = _STRAY_ACCENT.sub(" ", text)
     _, foot, _, head = page.get_bbox()
     lines: list[Line] = []
     for found in _LINE.finditer(text):
         words = [word.span() for word in re.compile(r"\S+").finditer(text, *found.span())]
-        if not (content := clean(found[0].replace(_END_HYPHEN, "-"))):
+        if not clean(found[0]):
             continue
         fonts = [_font(text_page, (start + end - 1) // 2) for start, end in words]
         sizes: Counter[float] = Counter()
@@ -68,9 +75,14 @@ def page_lines(page: pdfium.PdfPage, number: int, label: str | None) -> list[Lin
         # The baseline of a word in the main size, since a line can open with a raised number.
         typical = words[[font.size for font in fonts].index(size)]
         y = _place(text_page, (typical[0] + typical[1] - 1) // 2)[2]
-        first, last = _place(text_page, words[0][0]), _place(text_page, words[-1][1] - 1)
+        edges = [(_place(text_page, start), _place(text_page, end - 1)) for start, end in words]
+        gaps = [after[0][0] - before[1][1] for before, after in pairwise(edges)]
+        first, last = edges[0][0], edges[-1][1]
+        content = _with_raised_digits(text_page, found, y, size).replace(_END_HYPHEN, "-")
+        if LIST_MARKER.match(content):
+            gaps = gaps[1:]
         line = Line(
-            text=content,
+            text=clean(content),
             page=number,
             label=label,
             left=min(first[0], last[0]),
@@ -82,6 +94,7 @@ def page_lines(page: pdfium.PdfPage, number: int, label: str | None) -> list[Lin
             mono=all(font.mono for font in fonts),
             starts_mono=fonts[0].mono,
             ends_mono=fonts[-1].mono,
+            tabular=_in_columns(gaps, size) or bool(_DOT_LEADER.search(content)),
         )
         lines.append(_merged(lines.pop(), line) if lines and _same_row(lines[-1], line) else line)
     return lines
@@ -149,6 +162,24 @@ def _place(text_page: pdfium.PdfTextPage, index: int) -> tuple[float, float, flo
     return min(ends), max(ends), y.value * cos - x.value * sin
 
 
+def _with_raised_digits(
+    text_page: pdfium.PdfTextPage, line: re.Match[str], y: float, size: float
+) -> str:
+    """The line with its superscripts kept, or 750 with footnote 1 would read as 7501."""
+
+    def as_printed(digit: re.Match[str]) -> str:
+        rise = _place(text_page, line.start() + digit.start())[2] - y
+        return "⁰¹²³⁴⁵⁶⁷⁸⁹"[int(digit[0])] if 0.2 * size < rise < 0.7 * size else digit[0]
+
+    return re.sub("[0-9]", as_printed, line[0])
+
+
+def _in_columns(gaps: list[float], size: float) -> bool:
+    """Justification widens gaps too, but less, and all alike."""
+    widest = max(gaps, default=0)
+    return widest > 3 * size or (widest > 1.5 * size and widest > 2 * min(gaps))
+
+
 def _same_row(line: Line, following: Line) -> bool:
     """PDFium starts a new line at some superscripts, formulas and changes of font."""
     size = max(line.size, following.size)
@@ -157,7 +188,8 @@ def _same_row(line: Line, following: Line) -> bool:
 
 def _merged(line: Line, following: Line) -> Line:
     longer = max(line, following, key=lambda part: len(part.text))
-    space = " " if following.left - line.right > 0.15 * longer.size else ""
+    gap = following.left - line.right
+    space = " " if gap > 0.15 * longer.size else ""
     return replace(
         longer,
         text=line.text + space + following.text,
@@ -167,4 +199,5 @@ def _merged(line: Line, following: Line) -> Line:
         mono=line.mono and following.mono,
         starts_mono=line.starts_mono,
         ends_mono=following.ends_mono,
+        tabular=line.tabular or following.tabular or gap > 3 * longer.size,
     )

@@ -59,20 +59,16 @@ def _measure(lines: list[Line]) -> _Layout:
 
 def _runs(lines: list[Line], layout: _Layout) -> list[_Run]:
     runs: list[_Run] = []
-    waiting: list[_Run] = []
+    footnotes: list[_Run] = []
     for body, notes in _pages(lines, layout):
         for line in body:
             if not (runs and _extend(runs[-1], line, layout)):
-                run = _start(runs[-1] if runs else None, line, layout)
-                # Footnotes wait for the end of a paragraph or list that runs over the page.
-                if waiting and run.kind == "prose":
-                    runs += waiting
-                    waiting, run.gap = [], "\n\n"
-                runs.append(run)
+                runs.append(_start(runs[-1] if runs else None, line, layout))
         for i, line in enumerate(notes):
-            if not (i and _extend(waiting[-1], line, layout)):
-                waiting.append(_start(None, line, layout))
-    return runs + waiting
+            if not (i and _extend(footnotes[-1], line, layout)):
+                footnotes.append(_start(None, line, layout))
+    # Left in place, footnotes would break the paragraphs and lists that run over a page.
+    return runs + footnotes
 
 
 def _pages(lines: list[Line], layout: _Layout) -> Iterator[tuple[list[Line], list[Line]]]:
@@ -82,9 +78,14 @@ def _pages(lines: list[Line], layout: _Layout) -> Iterator[tuple[list[Line], lis
         cut = len(page)
         while cut and page[cut - 1].size < 0.88 * layout.size:
             cut -= 1
-        if cut == len(page) or page[cut].mono or page[cut].height_on_page > 0.4:
-            cut = len(page)
+        while cut < len(page) and not _opens_footnote(page[cut]):
+            cut += 1
         yield page[:cut], page[cut:]
+
+
+def _opens_footnote(line: Line) -> bool:
+    marked = line.text[0].isdigit() or line.text[0] in "*∗†‡"
+    return marked and line.height_on_page < 0.5 and not (line.mono or line.tabular)
 
 
 def _start(before: _Run | None, line: Line, layout: _Layout) -> _Run:
@@ -95,7 +96,9 @@ def _start(before: _Run | None, line: Line, layout: _Layout) -> _Run:
         return _Run([line], kind)
     last = before.lines[-1]
     # Rows of a table and lines of an address are not paragraphs.
-    row = before.kind == kind == "prose" and _is_close(last, line, layout) and not _is_closed(last)
+    row = before.kind == kind == "prose" and (
+        (last.tabular and line.tabular) or (_is_close(last, line, layout) and not _is_closed(last))
+    )
     return _Run([line], kind, "\n" if row or before.kind == kind == "item" else "\n\n")
 
 
@@ -125,6 +128,8 @@ def _wraps(run: _Run, line: Line, layout: _Layout) -> bool:
         return False
     if abs(line.size - last.size) > 0.15 * last.size:
         return False
+    if (run.lines[0].tabular or line.tabular) and line.left < run.lines[0].left + line.size:
+        return False  # the next row of a table
     full = _is_full(run, line, layout)
     # A wrapped line can begin with a dash or with "3." by chance, but not with a bullet.
     if marker := LIST_MARKER.match(line.text):
@@ -134,9 +139,11 @@ def _wraps(run: _Run, line: Line, layout: _Layout) -> bool:
     if line.page != last.page or line.y > last.y + 3 * last.size:
         return full and (not _is_closed(last) or (line.text[0].islower() and not line.mono))
     if not _is_close(last, line, layout):
-        return False
+        # An abstract or a quotation may be set more loosely than the body.
+        unfinished = full and not _is_closed(last) and line.text[0].islower() and not line.mono
+        return unfinished and last.y - line.y < 2.5 * line.size
     shift = (line.left - last.left) / line.size
-    if shift > 4 and not line.mono:
+    if (shift > 4 and not line.mono) or run.lines[0].tabular:
         return not _is_closed(last)  # a table cell's second line
     if _is_closed(last) and not line.text[0].islower():
         # An indent opens a paragraph, unless it hangs under an item's or a term's first line.
@@ -158,6 +165,10 @@ def _is_closed(line: Line) -> bool:
 def _is_full(run: _Run, following: Line, layout: _Layout) -> bool:
     """Whether the run's last line had no room left for the word that follows."""
     last = run.lines[-1]
+    # Checked first, since one overlong line makes its neighbours look short.
+    mid_sentence = following.text[0].islower() and not (_is_closed(last) or following.mono)
+    if mid_sentence and last.right - last.left > 0.85 * layout.width:
+        return True
     column = [
         line
         for line in (*run.lines[-4:], following)
@@ -170,7 +181,9 @@ def _is_full(run: _Run, following: Line, layout: _Layout) -> bool:
     # Ragged text may leave a word over although it would fit; a finished sentence may not.
     leeway = last.size * (1 if _is_closed(last) else 4)
     wide = last.right - last.left + needed > (0.85 if _is_closed(last) else 0.6) * layout.width
-    narrow_prose = following.text[0].islower() and last.text.count(" ") >= 4
+    narrow_prose = (
+        following.text[0].islower() and last.text.count(" ") >= 4 and not _is_closed(last)
+    )
     return last.right + needed + leeway > edge and (wide or narrow_prose or len(run.lines) > 1)
 
 

@@ -24,8 +24,8 @@ def read_plain_text(text: str) -> list[Part]:
         underlined = _UNDERLINED.match(text, start, found.end())
         # A rule much longer than its line is a table's, not a title's.
         if underlined and abs(len(underlined[1].strip()) - len(underlined[2])) <= 3:
-            level = "=-~".index(underlined[2][0]) + 1
-            parts.append(Heading(" ".join(underlined[1].split()), level))
+            rank = "=-~".index(underlined[2][0]) + 1
+            parts.append(Heading(" ".join(underlined[1].split()), rank))
             at = start = underlined.end() + 1
         elif level := _heading_level(found[0]):
             parts.append(Heading(" ".join(found[0].split()), level))
