@@ -1,0 +1,106 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.documents.chunking import STRETCH, cut_chunks
+from kb_distill.documents.parts import Block, Heading
+
+
+def prose(count):
+    """Fifty characters a sentence, with its space."""
+    return " ".join(f"Sentence {i:03} is here to fill its share of a line." for i in range(count))
+
+
+def texts(parts, limit=1000):
+    return [chunk.text for chunk in cut_chunks(parts, limit)]
+
+
+def on_page(number, offset=0):
+    return PageStart(offset, number, None)
+
+
+def test_page_at():
+    chunk = Chunk("one two", None, (PageStart(0, 9, "i"), PageStart(4, 10, "1")))
+    assert (chunk.page, chunk.page_end) == (9, 10)
+    assert [chunk.page_at(offset).label for offset in (0, 3, 4, 99)] == ["i", "i", "1", "1"]
+    unpaged = Chunk("one", None)
+    assert unpaged.page is unpaged.page_end is unpaged.page_at(0) is None
+
+
+def test_small_paragraphs_merge_within_a_section_only():
+    parts = [Block("Zero."), Heading("A", 1), Block("One."), Block("Two.")]
+    parts += [Heading("B", 2), Heading("C", 3), Block("Three."), Heading("D", 2), Block("Four.")]
+    assert [(chunk.section, chunk.text) for chunk in cut_chunks(parts, 1000)] == [
+        (None, "Zero."),
+        ("A", "One.\n\nTwo."),
+        ("B > C", "Three."),
+        ("A > D", "Four."),
+    ]
+
+
+def test_heading_with_nothing_under_it_becomes_text():
+    parts = [Heading("Closed on Mondays", 1), Heading("Prices", 1), Heading("Free", 2)]
+    assert texts(parts) == ["Closed on Mondays", "Free"]
+
+
+def test_slightly_long_paragraph_stays_whole_and_alone():
+    assert texts([Block(prose(25)), Block("Next.")]) == [prose(25), "Next."]
+
+
+def test_long_paragraph_is_split_evenly_on_sentences():
+    pieces = texts([Block(prose(41))])
+    assert " ".join(pieces) == prose(41)
+    assert sorted(piece.count(".") for piece in pieces) == [13, 14, 14]
+
+
+def test_lead_in_stays_with_its_command():
+    command = "\n".join(["pump --prime --slowly"] * 25)
+    pieces = texts([Block(prose(19) + " Then run:"), Block(command, "code")])
+    assert pieces[-1].endswith(f"Then run:\n\n{command}")
+
+
+def test_list_stays_with_its_lead_in():
+    items = [Block(f"- {prose(2)}", "item", gap="\n") for _ in range(6)]
+    pieces = texts([Block(prose(14)), Block("Do this:"), *items])
+    assert [piece.count("- ") for piece in pieces] == [0, 6]
+    assert pieces[1].startswith("Do this:")
+
+
+def test_long_code_is_split_between_lines():
+    lines = [f"    step({i}). Next(x)" for i in range(200)]
+    assert "\n".join(texts([Block("\n".join(lines), "code")])).split("\n") == lines
+
+
+def test_endless_word_is_split():
+    pieces = texts([Block("x" * 5001)])
+    assert "".join(pieces) == "x" * 5001
+    assert all(500 <= len(piece) <= 1000 for piece in pieces)
+
+
+def test_page_offsets_follow_the_cut():
+    text = prose(40)
+    block = Block(text, pages=(on_page(3), on_page(4, text.index("Sentence 030"))))
+    first, second = cut_chunks([block], 1000)
+    assert first.pages == (on_page(3),)
+    assert second.pages == (on_page(3), on_page(4, second.text.index("Sentence 030")))
+
+
+def test_pages_never_run_backwards_in_a_chunk():
+    parts = [Block("Body.", pages=(on_page(2),)), Block("Footnote.", pages=(on_page(1),))]
+    assert [(chunk.page, chunk.page_end) for chunk in cut_chunks(parts, 1000)] == [(2, 2), (1, 1)]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(
+    st.lists(
+        st.builds(
+            Block, st.text("aaB .:\n。-", max_size=200), st.sampled_from(["prose", "item", "code"])
+        ),
+        max_size=8,
+    ),
+    st.integers(1, 80),
+)
+def test_nothing_is_lost_and_the_limit_holds(blocks, limit):
+    pieces = texts(blocks, limit)
+    assert all(piece.strip() and len(piece) <= limit * STRETCH for piece in pieces)
+    assert "".join("".join(pieces).split()) == "".join("".join(b.text for b in blocks).split())

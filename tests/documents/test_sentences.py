@@ -1,0 +1,80 @@
+import time
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kb_distill.documents.sentences import sentence_spans
+
+
+def sentences(text):
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["It works.", "Does it?", "Yes!"],
+        ["Dr. Ames met J. R. Hale in St. Louis.", "They left."],
+        ["Use a pager, e.g. Less, i.e. Not cat.", "See Fig. 3 and No. 4."],
+        ["She moved to the U.S.", "Then she joined the U.S. Navy."],
+        ["Bring pens, ink, etc. and paper.", "Bring tea, cake, etc.", "The rest is here."],
+        ["Version 2.4.1 reads setup.cfg and .profile first.", "It came out in 2021."],
+        ["Install it first.", "dpkg does the rest."],
+        ['"Who is there?" she asked.', '"Nobody."', "He left."],
+        ["Wait... it is not over.", "(It never is.)", "Go on."],
+        ["1. Open the valve.", "Wait a minute."],
+        ["It is rare.¹", "It is cheap."],
+    ],
+)
+def test_prose(expected):
+    assert sentences(" ".join(expected)) == expected
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Steps:", "- open the valve", "- wait until the\n  gauge settles", "2) close it"],
+        ["Run:", "$ make all", "$ make install"],
+        ["sudo apt update", "sudo apt upgrade"],
+        ["```", "print('One. Two.')", "run()", "```", "That is all."],
+        ["Package: hello", "Summary: Says hello, politely.", "Section: devel"],
+        ["| Size | Use. Care |", "| --- | --- |", "| 4 | small |"],
+        [
+            "The pump was designed in 1921 by a young engineer from\nLeeds, who never saw it run.",
+            "It still\nworks.",
+        ],
+    ],
+)
+def test_lines(expected):
+    assert sentences("\n".join(expected)) == expected
+
+
+def test_blank_line_ends_a_sentence():
+    assert sentences("  A title\n\nand a text  \n") == ["A title", "and a text"]
+
+
+def test_fence_left_over_from_an_earlier_chunk_opens_nothing():
+    assert sentences("run()\n```\n\nIt ran. It stopped.")[-2:] == ["It ran.", "It stopped."]
+
+
+def test_cjk_needs_no_spaces():
+    expected = ["他说：“好。”", "版本是 1.2。", "对吗？"]
+    assert sentences("".join(expected)) == expected
+
+
+@pytest.mark.parametrize("unit", [".", "a.", "a. ", " ", "a\n", "- a\n", "`", "A", "。", ". "])
+def test_time_is_linear(unit):
+    started = time.process_time()
+    sentence_spans("x" + unit * 50_000 + "x")
+    assert time.process_time() - started < 5
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.text('aB1 .?。\n\t-`$:"|') | st.text())
+def test_spans_are_trimmed_ordered_and_cover_the_text(text):
+    found = sentences(text)
+    assert all(sentence and sentence == sentence.strip() for sentence in found)
+    assert all(a[1] <= b[0] for a, b in pairwise(sentence_spans(text)))
+    assert "".join("".join(found).split()) == "".join(text.split())
