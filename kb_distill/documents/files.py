@@ -65,7 +65,7 @@ def read_document(path: Path, chunk_chars: int = 1000) -> Document:
     """Reads one file into at least one chunk, or raises `KBError`."""
     _require_supported(path)
     suffix = path.suffix.lower()
-    data = _read_bytes(path, MAX_PDF_MB if suffix == ".pdf" else MAX_TEXT_MB)
+    data = read_bytes(path)
     textless_pages: list[int] = []
     parts: list[Part]
     if not data:
@@ -106,7 +106,9 @@ def _require_supported(path: Path) -> None:
         raise KBError(f"{path} is not of a supported type. Convert it to {_SUPPORTED}.")
 
 
-def _read_bytes(path: Path, max_mb: int) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """The file's content, if it is within the limit for its type."""
+    max_mb = MAX_PDF_MB if path.suffix.lower() == ".pdf" else MAX_TEXT_MB
     try:
         if path.stat().st_size > max_mb * 1_000_000:
             raise KBError(f"{path} is past the limit of {max_mb} MB. Split it into smaller files.")

@@ -1,0 +1,3 @@
+from kb_distill.cli import main
+
+main(prog_name="kb-distill")

@@ -1,0 +1,33 @@
+"""SQuAD's token F1, by character for Chinese."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+RIGHT = 0.5  # the F1 from which an answer counts as right
+
+_ARTICLES = {"a", "an", "the"}
+_HAN = re.compile("([\u3400-\u9fff])")
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, without punctuation or articles."""
+    kept = "".join(
+        char
+        for char in text.lower()
+        if char not in string.punctuation and not unicodedata.category(char).startswith("P")
+    )
+    return [word for word in _HAN.sub(r" \1 ", kept).split() if word not in _ARTICLES]
+
+
+def f1(answer: str | None, gold: str) -> float:
+    """From 0 to 1. No answer scores 0."""
+    given, wanted = words(answer or ""), words(gold)
+    shared = sum((Counter(given) & Counter(wanted)).values())
+    return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
+
+
+def best_f1(answer: str | None, golds: Iterable[str]) -> float:
+    return max((f1(answer, gold) for gold in golds), default=0.0)

@@ -1,0 +1,79 @@
+"""Turns a conversation into token ids, for generation and for training alike."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from transformers import AutoTokenizer, GenerationConfig
+
+from kb_distill.errors import KBError
+from kb_distill.prompting import Message
+
+_SLOT = re.compile("\ue000(\\d+)\ue001")
+
+
+class ChatTokenizer:
+    """A model's tokenizer and chat template. A control token inside a message stays text."""
+
+    def __init__(self, folder: Path) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        if not self._tokenizer.chat_template:
+            raise KBError(
+                f"The model in {folder} has no chat template. "
+                "Choose an instruction-tuned model, such as HuggingFaceTB/SmolLM2-360M-Instruct."
+            )
+        self._controls = {
+            token.content: token_id
+            for token_id, token in self._tokenizer.added_tokens_decoder.items()
+            if token.special
+        }
+        longest_first = sorted(self._controls, key=len, reverse=True)
+        self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+        self._encode = lru_cache(maxsize=256)(self._encode_uncached)
+        self.stop: int = self._tokenizer.eos_token_id
+        self.stops = {self.stop}
+        if (folder / "generation_config.json").exists():
+            declared = GenerationConfig.from_pretrained(folder).eos_token_id or []
+            self.stops |= {declared} if isinstance(declared, int) else set(declared)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two tokenizers only if every id means the same text in both."""
+        vocabulary = sorted(self._tokenizer.get_vocab().items())
+        return hashlib.sha256(json.dumps([vocabulary, self.stop]).encode()).hexdigest()[:16]
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._encode(text))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        text: str = self._tokenizer.decode(
+            [token for token in tokens if token not in self.stops],
+            clean_up_tokenization_spaces=False,
+        )
+        return text
+
+    def prompt(self, messages: Sequence[Message], reply_start: str = "") -> list[int]:
+        """The ids up to the assistant's reply, and through `reply_start`."""
+        # The template sees only numbered slots, so each control token in its output is its own.
+        skeleton = self._tokenizer.apply_chat_template(
+            [{"role": m.role, "content": f"\ue000{i}\ue001"} for i, m in enumerate(messages)],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        texts = [message.content for message in messages] + [reply_start]
+        tokens = []
+        for piece in self._control.split(f"{skeleton}\ue000{len(messages)}\ue001"):
+            if piece in self._controls:
+                tokens.append(self._controls[piece])
+            else:
+                tokens += self._encode(_SLOT.sub(lambda slot: texts[int(slot[1])], piece))
+        return tokens
+
+    def _encode_uncached(self, text: str) -> tuple[int, ...]:
+        return tuple(
+            self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+        )

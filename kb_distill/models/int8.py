@@ -1,0 +1,67 @@
+"""Runs a transformers model's linear layers in 8-bit integers, with no calibration data.
+
+A few channels of a language model's activations are far larger than the rest, and would take up
+the whole integer range. Both activations and weights are therefore first rotated by the same
+Hadamard matrix, which spreads such a channel over its block and leaves their product unchanged.
+"""
+
+import math
+
+import torch
+from scipy.linalg import hadamard
+from torch import Tensor, nn
+
+from kb_distill.models.hardware import has_vnni
+
+BLOCK = 64
+_ZERO = 128  # oneDNN's fast kernels take unsigned activations
+_ROWS_AT_ONCE = 1024  # keeps the float copy of a large weight in cache
+
+
+class Int8Linear(nn.Module):
+    """`nn.Linear` with one scale for each output channel and one for each token."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        block = math.gcd(linear.in_features, BLOCK)
+        self._rotation = torch.tensor(hadamard(block) / math.sqrt(block), dtype=torch.float32)
+        # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights would overflow.
+        limit = 127 if has_vnni() else 63
+        weights, scales = [], []
+        for rows in linear.weight.detach().split(_ROWS_AT_ONCE):
+            rotated, scale = self._scaled(rows, limit)
+            weights.append(rotated.round_().to(torch.int8))
+            scales.append(scale.flatten())
+        self._weight = torch.ops.onednn.qlinear_prepack(
+            torch.cat(weights), [BLOCK, linear.in_features]
+        )
+        self._scales = torch.cat(scales)
+        self._zeros = torch.zeros(linear.out_features, dtype=torch.long)
+        self._bias = None if linear.bias is None else linear.bias.detach().float()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(..., in_features) to (..., out_features), in float32."""
+        scaled, scale = self._scaled(x.flatten(0, -2), 127)
+        rounded = scaled.add_(_ZERO + 0.5).to(torch.uint8)
+        y = torch.ops.onednn.qlinear_pointwise(
+            *(rounded, 1.0, _ZERO),
+            *(self._weight, self._scales, self._zeros, None),
+            *(1.0, 0, torch.float32),  # the output is not quantised
+            *("none", [], ""),  # and has no fused activation
+        ).mul_(scale)
+        if self._bias is not None:
+            y += self._bias
+        return y.view(*x.shape[:-1], -1)
+
+    def _scaled(self, rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+        """The rows rotated and brought within ±limit, and the (rows, 1) factors that undo that."""
+        rotated = (rows.float().reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
+        scale = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(limit)
+        return rotated.div_(scale), scale
+
+
+def quantise(model: nn.Module) -> None:
+    """Replaces every linear layer in place, one at a time, and turns the rest into float32."""
+    for name in [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]:
+        model.set_submodule(name, Int8Linear(model.get_submodule(name)))  # type: ignore[arg-type]
+    model.float()

@@ -1,0 +1,51 @@
+"""Loads a chat model, ready to generate."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from kb_distill.errors import KBError
+from kb_distill.models.attention import TREE_ATTENTION
+from kb_distill.models.chat import ChatTokenizer
+from kb_distill.models.hardware import has_int8
+from kb_distill.models.int8 import quantise
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    network: Any
+    tokenizer: ChatTokenizer
+
+    @property
+    def window(self) -> int:
+        """The most tokens that a prompt and its reply may have together."""
+        return int(self.network.config.max_position_embeddings)
+
+
+def load_network(folder: Path, dtype: torch.dtype | str, attention: str) -> Any:
+    try:
+        return AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, attn_implementation=attention
+        )
+    except (OSError, ValueError) as error:
+        raise KBError(
+            f"Cannot load a language model from {folder}: {str(error).splitlines()[0]} "
+            "Choose a chat model that transformers can load, with safetensors weights."
+        ) from error
+
+
+def load_model(folder: Path, adapter: Path | None = None, *, int8: bool = True) -> LanguageModel:
+    """The model in `folder` with `adapter` merged in, quantised if this machine can run that."""
+    tokenizer = ChatTokenizer(folder)
+    # A merge in 16 bits would round much of the adapter away.
+    network = load_network(folder, torch.float32 if adapter else "auto", TREE_ATTENTION)
+    if adapter:
+        from peft import PeftModel
+
+        network = PeftModel.from_pretrained(network, adapter).merge_and_unload()
+    if int8 and has_int8():
+        quantise(network)
+    return LanguageModel(network.eval(), tokenizer)

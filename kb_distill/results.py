@@ -1,0 +1,53 @@
+"""What the Python API returns. The command line's JSON is these, field for field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Source:
+    doc: str
+    page: int | None  # physical, from 1
+    section: str | None
+    quote: str
+    printed_page: str | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    answer: str | None  # None when the documents don't say
+    answered_by: str  # student, teacher, base or none
+    confidence: float
+    escalated: bool  # whether the teacher was run
+    seconds: float  # with retrieval, without loading models
+    sources: list[Source]
+
+
+@dataclass(frozen=True)
+class Passage:
+    doc: str
+    page: int | None
+    page_end: int | None
+    section: str | None
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Status:
+    documents: int
+    chunks: int
+    labelled_chunks: int
+    pairs: int
+    active_version: str | None
+    dropped: dict[str, int]  # the teacher's drafts that were not kept, by reason
+    models: dict[str, str]
+    threshold: float | None
+    scorecard: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Ingested(Status):
+    seconds: float  # downloads aside
+    failures: list[str]  # a message for each file that could not be read

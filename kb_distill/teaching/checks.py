@@ -1,0 +1,62 @@
+"""The tests that a pair must pass. Each returns the reason for a drop, or None."""
+
+import re
+
+from kb_distill.documents.chunk import Chunk
+from kb_distill.evaluation.grounding import contains, is_grounded, is_yes_or_no, overlap
+from kb_distill.evaluation.measures import f1, words
+
+MALFORMED = "malformed"
+DEPENDENT = "not self-contained"
+GIVEAWAY = "answer in the question"
+MISFIT = "wrong type of answer"
+UNGROUNDED = "ungrounded"
+DISAGREE = "answers disagree"
+DUPLICATE = "duplicate"
+
+_POINTS_AT_TEXT = re.compile(
+    r"\b(?:the|this) (?:given )?(?:excerpt|passage|sentence|paragraph|text)\b(?! [a-z]+ (?:of|in))"
+    r"|\bmentioned\b|\bof the following\b|^\w+ (?:\w+ )?(?:he|she|they|this|these)\b",
+    re.IGNORECASE,
+)
+# A question's opening is chosen for the teacher, which obliges even where the excerpt does not.
+_NEEDS = {
+    r"How many|In what year": r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven"
+    r"|twelve|\w+teen|\w+ty|hundred|thousand|million|dozen|half)",
+    r"(?:Is|Does|Can|Was|Did)\b(?!.* or )": r"^(?:yes|no)\W*$",
+    r"Who\b": r"^\S+(?: \S+){0,7}$",
+}
+_AGREEMENT = 0.6  # F1
+_NEAR_DUPLICATE = 0.85
+
+
+def question_key(question: str) -> str:
+    return " ".join(words(question))
+
+
+def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
+    """What can be told before the teacher spends time on a second answer."""
+    if len(words(question)) < 3:
+        return MALFORMED
+    if _POINTS_AT_TEXT.search(question):
+        return DEPENDENT
+    for opening, needed in _NEEDS.items():
+        if re.match(opening, question) and not re.search(needed, answer, re.IGNORECASE):
+            return MISFIT
+    if is_yes_or_no(answer):
+        return None if overlap(f"{chunk.section} {chunk.text}", question) >= 0.5 else UNGROUNDED
+    if contains(question, answer):
+        return GIVEAWAY
+    return None if is_grounded(answer, chunk) else UNGROUNDED
+
+
+def check_second_answer(first: str, second: str, chunk: Chunk) -> str | None:
+    if f1(second, first) < _AGREEMENT or is_yes_or_no(first) != is_yes_or_no(second):
+        return DISAGREE
+    return None if is_grounded(second, chunk) else UNGROUNDED
+
+
+def check_new(question: str, same_chunk: list[str], everywhere: set[str]) -> str | None:
+    """Rewordings are sought within the chunk, and exact repeats (by key) in the whole store."""
+    reworded = any(f1(question, other) >= _NEAR_DUPLICATE for other in same_chunk)
+    return DUPLICATE if reworded or question_key(question) in everywhere else None

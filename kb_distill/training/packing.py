@@ -1,0 +1,69 @@
+"""Lays examples that share a passage behind one copy of it."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kb_distill.models.tree import ROOT, TokenTree
+from kb_distill.teaching.soft_targets import TOP_K
+
+MOST_IN_A_PACK = 16  # bounds a step's memory
+_LENGTH_STEP = 32  # oneDNN keeps a compiled kernel for every length that it meets
+
+
+@dataclass(frozen=True)
+class Pack:
+    """One training step: `length` input tokens, of which `n` predict a token of an answer."""
+
+    tokens: Tensor  # (length,)
+    positions: Tensor  # (length,)
+    mask: Tensor  # (length, length), true where a token may attend
+    slots: Tensor  # (n,) the inputs at which the logits are wanted
+    labels: Tensor  # (n,)
+    top_tokens: Tensor  # (n, k)
+    top_probs: Tensor  # (n, k)
+    has_soft: Tensor  # (n,)
+    weights: Tensor  # (n,)
+
+
+def group(chunks: Iterable[int], rng: random.Random) -> list[list[int]]:
+    """One epoch: the examples' indices in shuffled groups, given each example's chunk."""
+    by_chunk = defaultdict(list)
+    for index, chunk in enumerate(chunks):
+        by_chunk[chunk].append(index)
+    groups = []
+    for indices in by_chunk.values():
+        rng.shuffle(indices)
+        parts = math.ceil(len(indices) / MOST_IN_A_PACK)
+        groups += [indices[part::parts] for part in range(parts)]
+    rng.shuffle(groups)
+    return groups
+
+
+def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
+    tree = TokenTree()
+    slots, labels, top_tokens, top_probs, has_soft, weights = [], [], [], [], [], []
+    for example in examples:
+        target, soft = example["target"], bool(example["top_tokens"])
+        slots += tree.add(example["prompt"] + target[:-1])[-len(target) :]
+        labels += target
+        top_tokens += example["top_tokens"] if soft else [[0] * TOP_K] * len(target)
+        top_probs += example["top_probs"] if soft else [[0.0] * TOP_K] * len(target)
+        has_soft += [soft] * len(target)
+        # Most of a long answer is mere copying, which should not drown out the short ones.
+        weights += [len(target) ** -0.5] * len(target)
+    while len(tree) % _LENGTH_STEP:
+        tree.branch(0, ROOT)
+    columns = slots, labels, top_tokens, top_probs, has_soft, weights
+    return Pack(
+        torch.tensor(tree.tokens),
+        torch.tensor(tree.positions),
+        tree.mask(0, len(tree)),
+        *map(torch.tensor, columns),
+    )
