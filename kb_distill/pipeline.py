@@ -1,7 +1,6 @@
 """`ingest`, from top to bottom: index, label, train, calibrate, score, publish."""
 
 import gc
-import hashlib
 import json
 import shutil
 import time
@@ -26,8 +25,9 @@ from kb_distill.store import Store, StoredChunk
 from kb_distill.teaching.labelling import label, require_pairs, unlabelled
 from kb_distill.teaching.teacher import Teacher
 from kb_distill.training.examples import build_examples
+from kb_distill.training.recipe import Recipe
 from kb_distill.training.trainer import train
-from kb_distill.versions import Version, active_version, new_draft, publish
+from kb_distill.versions import Version, active_version, new_draft, publish, version_folder
 
 
 def ingest(
@@ -51,7 +51,7 @@ def ingest(
     index(store, changes, models["embedder"], end)
     if not settings.index_only:
         store.set(labeller=f"{models['teacher'].key} {prompts.fingerprint(TEACHER_FILES)}")
-        _distil(kb, store, models, prompts, settings, Plan.until(end))
+        _distil(kb, store, models, prompts, settings, end)
     return time.monotonic() - started
 
 
@@ -61,26 +61,28 @@ def _distil(
     models: dict[str, ModelRef],
     prompts: Prompts,
     settings: Settings,
-    plan: Plan,
+    end: float,
 ) -> None:
     student, checkpoints = models["student"], kb / "checkpoints"
     recipe = _recipe(store, student, prompts, settings)
-    active = active_version(kb, store)
+    active, version = active_version(kb, store) or ("", None)
+    trained = Recipe(**version.recipe) if version else None
     # More pairs would void the checkpoint, so interrupted training is finished first.
-    resuming = (checkpoints / f"{recipe}.pt").exists()
+    resuming = (checkpoints / f"{recipe.digest}.pt").exists()
     chunks = [] if resuming else unlabelled(store)
-    if not chunks and active and active[1].recipe == recipe:
+    if not chunks and recipe == trained:
         shutil.rmtree(checkpoints, ignore_errors=True)
-        say(f"Nothing new: {active[0]} is up to date.")
+        say(f"Nothing new: {active} is up to date.")
         return
-    say(plan.describe(len(chunks)))
+    plan = Plan.until(end, len(chunks))
+    say(plan.describe())
 
     retriever = Retriever(store)
     tests = _teach(store, models["teacher"], chunks, prompts, retriever, settings, plan)
     gc.collect()  # the teacher's memory is needed for training
     recipe = _recipe(store, student, prompts, settings)
-    if active and active[1].recipe == recipe:
-        say(f"No new pairs: {active[0]} stays active.")
+    if recipe == trained:
+        say(f"No new pairs: {active} stays active.")
         return
 
     pairs = store.pairs()
@@ -90,8 +92,10 @@ def _distil(
     examples = build_examples(pairs, retriever, prompts, tokenizer, settings.temperature)
     checkpoints.mkdir(exist_ok=True)
     draft = new_draft(kb, {name: prompts.texts[name] for name in STUDENT_FILES})
-    checkpoint = checkpoints / f"{recipe}.pt"
-    training = train(student.folder(), examples, settings, plan.training, checkpoint, draft)
+    checkpoint = checkpoints / f"{recipe.digest}.pt"
+    # Building on the active student keeps a short rerun from replacing it with a weaker one.
+    start = version_folder(kb, active) if trained and recipe.extends(trained) else None
+    training = train(student.folder(), start, examples, settings, plan.training, checkpoint, draft)
     gc.collect()
 
     readers = {"student": student_reader(student, draft)}
@@ -103,7 +107,7 @@ def _distil(
         tests = run_trials("Scoring", tests, readers, retriever, plan.end)
 
     version = Version(
-        recipe=recipe,
+        recipe=asdict(recipe),
         student=asdict(student),
         teacher=asdict(models["teacher"]),
         threshold=threshold,
@@ -140,14 +144,14 @@ def _fetch_models(store: Store, settings: Settings) -> dict[str, ModelRef]:
     for role, default in (DEFAULT_MODELS | {"reranker": RERANKER}).items():
         last = ModelRef(**(store.get(role) or {"name": default}))
         named = getattr(settings, role, None)
+        if named and Path(named).is_dir():
+            named = str(Path(named).resolve())
         models[role] = ModelRef(str(named)) if named and named != last.name else last
     needed = ["embedder", "reranker"] if settings.index_only else list(models)
     return models | dict(zip(needed, pin([models[role] for role in needed]), strict=True))
 
 
-def _recipe(store: Store, student: ModelRef, prompts: Prompts, settings: Settings) -> str:
-    """A digest of all that decides what training makes."""
+def _recipe(store: Store, student: ModelRef, prompts: Prompts, settings: Settings) -> Recipe:
     options = [settings.alpha, settings.temperature, settings.epochs, settings.seed]
-    inputs = [student.key, prompts.fingerprint(STUDENT_FILES), store.get("embedder")]
-    pairs = [pair.id for pair in store.pairs()]
-    return hashlib.sha256(json.dumps([options, inputs, pairs]).encode()).hexdigest()[:16]
+    method = json.dumps([student.key, prompts.fingerprint(STUDENT_FILES), *options])
+    return Recipe(method, [pair.id for pair in store.pairs()])

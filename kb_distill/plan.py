@@ -11,6 +11,7 @@ from kb_distill.progress import duration
 class Plan:
     """When each stage must end, by `time.monotonic`. Time that one leaves over goes to the next."""
 
+    unlabelled: int
     labelling: float
     teacher_scoring: float
     training: float
@@ -18,16 +19,18 @@ class Plan:
     end: float
 
     @classmethod
-    def until(cls, end: float) -> "Plan":
+    def until(cls, end: float, unlabelled: int) -> "Plan":
         if math.isinf(end):
-            return cls(end, end, end, end, end)
+            return cls(unlabelled, end, end, end, end, end)
         now = time.monotonic()
         left = max(end - now, 0.0)
         # Calibration and scoring see a bounded sample, so their share shrinks as budgets grow.
         finishing = min(max(0.12 * left, 80), 0.3 * left, 600)
-        teacher_scoring = min(0.06 * left, 300)
-        labelling = 0.68 * (left - finishing - teacher_scoring)
+        # With nothing to label, this stage also has to load the teacher.
+        teacher_scoring = min((0.06 if unlabelled else 0.25) * left, 300)
+        labelling = 0.68 * (left - finishing - teacher_scoring) if unlabelled else 0
         return cls(
+            unlabelled,
             labelling=now + labelling,
             teacher_scoring=now + labelling + teacher_scoring,
             training=end - finishing,
@@ -35,13 +38,17 @@ class Plan:
             end=end,
         )
 
-    def describe(self, unlabelled: int) -> str:
+    def describe(self) -> str:
         if math.isinf(self.end):
-            return f"Plan: label all {unlabelled} chunks that are left, then train and score."
-        labelling = self.labelling - time.monotonic()
-        training = self.training - self.teacher_scoring
+            return f"Plan: label the {self.unlabelled} chunks that are left, then train and score."
         scoring = self.end - self.training + self.teacher_scoring - self.labelling
-        return (
-            f"Plan: up to {duration(labelling)} to label {unlabelled} chunks, or an even spread of "
-            f"them; {duration(training)} to train; {duration(scoring)} to calibrate and score."
-        )
+        steps = [
+            f"{duration(self.training - self.teacher_scoring)} to train",
+            f"{duration(scoring)} to calibrate and score",
+        ]
+        if self.unlabelled:
+            labelling = duration(self.labelling - time.monotonic())
+            steps.insert(
+                0, f"{labelling} to label {self.unlabelled} chunks or an even spread of them"
+            )
+        return f"Plan: at most {', '.join(steps)}."

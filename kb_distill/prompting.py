@@ -65,6 +65,7 @@ class Prompts:
                     self._templates[name] = environment.from_string(text)
             except (TemplateError, ValueError) as error:
                 raise KBError(f"Cannot read {source}: {error}. Mend it or delete it.") from error
+        self._check()
 
     def fingerprint(self, names: tuple[str, ...]) -> str:
         return hashlib.sha256("\0".join(self.texts[n] for n in names).encode()).hexdigest()[:16]
@@ -92,6 +93,21 @@ class Prompts:
     def student(self, chunk: Chunk, question: str) -> list[Message]:
         """The student's prompt, in training and in use. It has learnt what examples would show."""
         return [Message("system", self._render("student_system")), self._question(chunk, question)]
+
+    def _check(self) -> None:
+        """Builds each prompt once, so that a broken one fails before any model is loaded."""
+        chunk = Chunk("passage", "section")
+        self.student(chunk, "question")
+        for name, build in {
+            "ask_examples.json": lambda: self.ask("section", "excerpt", "fact"),
+            "answer_examples.json": lambda: self.answer(chunk, "question"),
+        }.items():
+            try:
+                build()
+            except (KeyError, TypeError) as error:
+                raise KBError(
+                    f"{name} does not have the shipped file's form ({error!r}). Mend or delete it."
+                ) from error
 
     def _question(self, chunk: Chunk, question: str) -> Message:
         values = {"section": chunk.section, "passage": chunk.text, "question": question}

@@ -12,7 +12,7 @@ from kb_distill.store import Store
 
 @dataclass(frozen=True)
 class Version:
-    recipe: str  # a digest of all that went into training, to tell when there is nothing new
+    recipe: dict[str, Any]  # the fields of `Recipe`
     student: dict[str, Any]  # name and revision
     teacher: dict[str, Any]
     threshold: float | None  # the least confidence at which the student answers; None for never

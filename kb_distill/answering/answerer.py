@@ -32,8 +32,11 @@ class Answerer:
         self.retriever = Retriever(store)
         self._kb = kb
         self._active = active_version(kb, store)
-        self._teacher = ModelRef(**store.get("teacher"))
-        self._base = ModelRef(**(self._active[1].student if self._active else store.get("student")))
+        # A version keeps its own models, whatever an unfinished ingest has named since.
+        version = self._active[1] if self._active else None
+        self._teacher = ModelRef(**(version.teacher if version else store.get("teacher")))
+        self._base = ModelRef(**(version.student if version else store.get("student")))
+        self._threshold = version.threshold if version else None
         self._readers: dict[str, Reader] = {}
         self._loading = 0.0
 
@@ -51,8 +54,7 @@ class Answerer:
 
         if route == "auto":
             student = partial(read, "student") if self._active else None
-            threshold = self._active[1].threshold if self._active else None
-            verdict = cascade(hits, student, partial(read, "teacher"), threshold)
+            verdict = cascade(hits, student, partial(read, "teacher"), self._threshold)
         else:
             verdict = Verdict(route, read(route), escalated=route == "teacher")
         reading = verdict.reading

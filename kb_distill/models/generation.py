@@ -8,6 +8,7 @@ from operator import eq
 import torch
 from torch import Tensor
 
+from kb_distill.errors import KBError
 from kb_distill.models.attention import KeyValueCache
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.models.tree import TokenTree
@@ -49,6 +50,11 @@ class Generator:
         """
         if not prompts:
             return []
+        if (needed := max(map(len, prompts)) + max_tokens) > self.model.window:
+            raise KBError(
+                f"A prompt and its reply need {needed} tokens, but the model takes only "
+                f"{self.model.window}. Choose a model with a longer context."
+            )
         tree = TokenTree()
         ends = [tree.add(prompt)[-1] for prompt in prompts]
         # The first prompt fills the first slots, both now and in the call that left the cache.

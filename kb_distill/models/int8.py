@@ -11,7 +11,7 @@ import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
-from kb_distill.models.hardware import has_vnni
+from kb_distill.models.hardware import has_int8, has_vnni
 
 BLOCK = 64
 _ZERO = 128  # oneDNN's fast kernels take unsigned activations
@@ -60,8 +60,24 @@ class Int8Linear(nn.Module):
         return rotated.div_(scale), scale
 
 
+class Int8WeightLinear(nn.Module):
+    """Where oneDNN's kernels are missing: 8-bit weights save the memory, floats do the sums."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach().float()
+        self._scales = weight.abs().amax(dim=1).clamp_min_(1e-12) / 127
+        self._weight = (weight / self._scales[:, None]).round_().to(torch.int8)
+        self._bias = 0.0 if linear.bias is None else linear.bias.detach().float()
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = [x @ rows.float().T for rows in self._weight.split(_ROWS_AT_ONCE)]
+        return torch.cat(parts, dim=-1) * self._scales + self._bias
+
+
 def quantise(model: nn.Module) -> None:
     """Replaces every linear layer in place, one at a time, and turns the rest into float32."""
+    kind = Int8Linear if has_int8() else Int8WeightLinear
     for name in [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]:
-        model.set_submodule(name, Int8Linear(model.get_submodule(name)))  # type: ignore[arg-type]
+        model.set_submodule(name, kind(model.get_submodule(name)))  # type: ignore[arg-type]
     model.float()

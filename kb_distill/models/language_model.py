@@ -10,7 +10,6 @@ from transformers import AutoModelForCausalLM
 from kb_distill.errors import KBError
 from kb_distill.models.attention import TREE_ATTENTION
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.hardware import has_int8
 from kb_distill.models.int8 import quantise
 
 
@@ -38,14 +37,16 @@ def load_network(folder: Path, dtype: torch.dtype | str, attention: str) -> Any:
 
 
 def load_model(folder: Path, adapter: Path | None = None, *, int8: bool = True) -> LanguageModel:
-    """The model in `folder` with `adapter` merged in, quantised if this machine can run that."""
+    """The model in `folder` with `adapter` merged in and then quantised."""
     tokenizer = ChatTokenizer(folder)
     # A merge in 16 bits would round much of the adapter away.
-    network = load_network(folder, torch.float32 if adapter else "auto", TREE_ATTENTION)
+    network = load_network(
+        folder, "auto" if int8 and not adapter else torch.float32, TREE_ATTENTION
+    )
     if adapter:
         from peft import PeftModel
 
         network = PeftModel.from_pretrained(network, adapter).merge_and_unload()
-    if int8 and has_int8():
+    if int8:
         quantise(network)
     return LanguageModel(network.eval(), tokenizer)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors.torch import load_file
 from torch import Tensor
 
 from kb_distill.models.hardware import float_type
@@ -25,13 +26,14 @@ _CHECKPOINT_SECONDS = 30
 
 def train(
     student: Path,
+    start: Path | None,
     examples: Dataset,
     settings: Settings,
     deadline: float,
     checkpoint: Path,
     out: Path,
 ) -> dict[str, Any]:
-    """Writes the adapter to `out`, and returns what was done.
+    """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
     The learning rate falls to zero with the steps or with the time, whichever runs out first, so a
     run that the deadline cuts short still ends annealed.
@@ -41,6 +43,8 @@ def train(
         r=RANK, lora_alpha=2 * RANK, target_modules="all-linear", task_type="CAUSAL_LM"
     )
     model = get_peft_model(load_network(student, float_type(), "sdpa"), lora).train()
+    if start:
+        set_peft_model_state_dict(model, load_file(start / "adapter_model.safetensors"))
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
     rng = random.Random(settings.seed)

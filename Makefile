@@ -1,0 +1,21 @@
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --budget 9m
+	$(BIN)/kb-distill ask --kb demo-kb --file corpora/demo.questions.jsonl
+
+test: lint
+	$(BIN)/python -m pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable ".[dev]"
+	$(PYTHON) -c "open('$@', 'w').close()"

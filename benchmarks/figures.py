@@ -1,0 +1,83 @@
+"""The figures that `quality.py` reports, from kb-distill's JSON and the gold questions."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import Any
+
+import pypdfium2
+
+from kb_distill.evaluation.measures import RIGHT, best_f1
+
+Records = list[dict[str, Any]]
+
+
+def percent(values: Iterable[float]) -> float | None:
+    values = list(values)
+    return round(100 * fmean(values), 1) if values else None
+
+
+def search_figures(questions: Records, results: Records) -> dict[str, Any]:
+    """A hit is right if it covers a gold page or, without pages, is in the gold document."""
+    ranks = [
+        [_covers(question, hit["doc"], hit["page"], hit["page_end"]) for hit in result["hits"]]
+        for question, result in zip(questions, results, strict=True)
+    ]
+    return {f"top_{k}": percent(any(right[:k]) for right in ranks) for k in (1, 3)}
+
+
+def answer_figures(questions: Records, answers: Records) -> dict[str, Any]:
+    both = list(zip(questions, answers, strict=True))
+    answerable = [answer for question, answer in both if question["answers"]]
+    scores = [best_f1(a["answer"], q["answers"]) for q, a in both if q["answers"]]
+    return {
+        "answerable": len(scores),
+        "f1": percent(scores),
+        "f1_95": round(196 * stdev(scores) / len(scores) ** 0.5, 1),
+        "student_share": percent(not answer["escalated"] for answer in answerable),
+        "answerable_declined": percent(answer["answer"] is None for answer in answerable),
+        "unanswerable_declined": percent(a["answer"] is None for q, a in both if not q["answers"]),
+        "median_seconds": round(median(answer["seconds"] for answer in answers), 2),
+    }
+
+
+def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict[str, Any]:
+    cited = [
+        (q, a, a["sources"][0]) for q, a in zip(questions, answers, strict=True) if a["sources"]
+    ]
+    return {
+        "quotes_verbatim": percent(_is_verbatim(source, corpus) for _, _, source in cited),
+        "right_answers_cited_right": percent(
+            _covers(question, source["doc"], source["page"], source["page"])
+            for question, answer, source in cited
+            if best_f1(answer["answer"], question["answers"]) >= RIGHT
+        ),
+    }
+
+
+def _covers(question: dict[str, Any], doc: str, first: int | None, last: int | None) -> bool:
+    if first is None or last is None or not question.get("pages"):
+        return doc.endswith(question["doc"])
+    return any(first <= page <= last for page in question["pages"])
+
+
+def _is_verbatim(source: dict[str, Any], corpus: Path) -> bool:
+    """Against the file, not the chunks: exactly for text, and on the cited page for a PDF."""
+    path = next(corpus.rglob(source["doc"])) if corpus.is_dir() else corpus
+    if source["page"] is None:
+        return source["quote"] in path.read_text(encoding="utf-8")
+    return _unwrapped(source["quote"]) in _page_text(path, source["page"])
+
+
+@cache
+def _page_text(path: Path, page: int) -> str:
+    with pypdfium2.PdfDocument(path) as pdf:
+        return _unwrapped(pdf[page - 1].get_textpage().get_text_range())
+
+
+def _unwrapped(text: str) -> str:
+    """Without what depends on where lines break: spaces and hyphens. PDFium's own is U+FFFE."""
+    return re.sub(r"[\s\-\ufffe]", "", unicodedata.normalize("NFKC", text))

@@ -1,0 +1,63 @@
+import json
+import shutil
+
+import pytest
+
+from kb_distill import KBError, KnowledgeBase
+
+
+def test_search_finds_the_handbooks_pages(indexed, corpora):
+    lines = (corpora / "handbook.questions.jsonl").read_text(encoding="utf-8").splitlines()
+    for question in [q for q in map(json.loads, lines) if q["kind"] == "fact"][:8]:
+        hits = indexed.search(question["question"], k=3)
+        assert any(h.page <= page <= h.page_end for h in hits for page in question["pages"])
+
+
+@pytest.mark.parametrize("query", ["flywheel charge", "the of", "?!", '" OR 1=1 --', "渡轮"])
+def test_any_query_gives_one_order_whatever_k_is(indexed, query):
+    everything = indexed.search(query, k=1000)
+    assert len(everything) == indexed.status().chunks
+    assert [hit.score for hit in everything] == sorted((h.score for h in everything), reverse=True)
+    assert indexed.search(query, k=2) == everything[:2]
+
+
+def test_an_off_topic_question_is_declined_without_any_model(indexed):
+    answer = indexed.ask("Who won the 1966 World Cup?")
+    assert (answer.answer, answer.answered_by, answer.escalated) == (None, "none", False)
+    assert answer.sources == []
+
+
+def test_the_student_route_needs_a_student(indexed):
+    with pytest.raises(KBError, match="--route teacher"):
+        indexed.ask("What colour is the hull?", route="student")
+
+
+def test_the_index_follows_added_edited_and_moved_files(tmp_path):
+    docs, kb = tmp_path / "docs", KnowledgeBase(tmp_path / "kb")
+    docs.mkdir()
+    (docs / "a.md").write_text("# Gate\n\nThe gate code is 1234.")
+    (docs / "broken.pdf").write_text("not a PDF")
+    result = kb.ingest(docs, index_only=True)
+    assert result.documents == 1
+    assert ["broken.pdf" in failure for failure in result.failures] == [True]
+    assert kb.search("gate code")[0].text == "The gate code is 1234."
+
+    (docs / "a.md").write_text("# Gate\n\nThe gate code is 9876.")
+    (docs / "b.txt").write_text("Lunch is at noon.")
+    kb.ingest([docs], index_only=True)
+    assert [h.text for h in kb.search("gate code")] == [
+        "The gate code is 9876.",
+        "Lunch is at noon.",
+    ]
+
+    before = kb.chunks()
+    kb.ingest(shutil.move(docs, tmp_path / "elsewhere"), index_only=True)
+    assert kb.chunks() == before
+
+
+def test_another_embedder_replaces_every_vector(indexed, corpora, tmp_path):
+    kb = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
+    other = "sentence-transformers/all-MiniLM-L6-v2"
+    kb.ingest(corpora / "handbook.pdf", index_only=True, embedder=other)
+    assert kb.ingest(corpora / "handbook.pdf", index_only=True).models["embedder"] == other
+    assert "ochre" in kb.search("What colour is the hull?")[0].text
