@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from kb_distill.documents.chunk import Chunk
 from kb_distill.documents.chunking import cut_chunks
@@ -124,8 +124,8 @@ def _unreadable(path: Path, error: OSError) -> KBError:
 
 
 def _decode(data: bytes, path: Path) -> str:
-    match = from_bytes(data).best()
-    if match is None or "\0" in (text := str(match)):
+    encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+    if encoding is None or "\0" in (text := data.decode(encoding, errors="replace")):
         raise KBError(
             f"{path} holds binary data (such as NUL bytes), not text. "
             "Give it the extension of its real type, or save it as UTF-8 text."

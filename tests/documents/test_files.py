@@ -110,3 +110,9 @@ def test_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_TEXT_MB", 1)
     with pytest.raises(KBError, match="limit of 1 MB"):
         read_document(write(tmp_path / "a.txt", b"a" * 1_000_001))
+
+
+@pytest.mark.parametrize("text", ["The café opens at nine.", "It costs £5 – “cheap”, they said."])
+def test_one_line_of_windows_1252_is_read_right(tmp_path, text):
+    document = read_document(write(tmp_path / "note.txt", text.encode("cp1252")))
+    assert [chunk.text for chunk in document.chunks] == [text]
