@@ -6,6 +6,8 @@ Hadamard matrix, which spreads such a channel over its block and leaves their pr
 """
 
 import math
+from collections.abc import Callable
+from typing import cast
 
 import torch
 from scipy.linalg import hadamard
@@ -21,23 +23,22 @@ _ROWS_AT_ONCE = 1024  # keeps the float copy of a large weight in cache
 class Int8Linear(nn.Module):
     """`nn.Linear` with one scale for each output channel and one for each token."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        block = math.gcd(linear.in_features, BLOCK)
+        outputs, inputs = weight.shape
+        block = math.gcd(inputs, BLOCK)
         self._rotation = torch.tensor(hadamard(block) / math.sqrt(block), dtype=torch.float32)
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights would overflow.
         limit = 127 if has_vnni() else 63
         weights, scales = [], []
-        for rows in linear.weight.detach().split(_ROWS_AT_ONCE):
+        for rows in weight.split(_ROWS_AT_ONCE):
             rotated, scale = self._scaled(rows, limit)
             weights.append(rotated.round_().to(torch.int8))
             scales.append(scale.flatten())
-        self._weight = torch.ops.onednn.qlinear_prepack(
-            torch.cat(weights), [BLOCK, linear.in_features]
-        )
+        self._weight = torch.ops.onednn.qlinear_prepack(torch.cat(weights), [BLOCK, inputs])
         self._scales = torch.cat(scales)
-        self._zeros = torch.zeros(linear.out_features, dtype=torch.long)
-        self._bias = None if linear.bias is None else linear.bias.detach().float()
+        self._zeros = torch.zeros(outputs, dtype=torch.long)
+        self._bias = bias
 
     def forward(self, x: Tensor) -> Tensor:
         """(..., in_features) to (..., out_features), in float32."""
@@ -63,21 +64,29 @@ class Int8Linear(nn.Module):
 class Int8WeightLinear(nn.Module):
     """Where oneDNN's kernels are missing: 8-bit weights save the memory, floats do the sums."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        weight = linear.weight.detach().float()
+        weight = weight.float()
         self._scales = weight.abs().amax(dim=1).clamp_min_(1e-12) / 127
         self._weight = (weight / self._scales[:, None]).round_().to(torch.int8)
-        self._bias = 0.0 if linear.bias is None else linear.bias.detach().float()
+        self._bias = 0.0 if bias is None else bias
 
     def forward(self, x: Tensor) -> Tensor:
         parts = [x @ rows.float().T for rows in self._weight.split(_ROWS_AT_ONCE)]
         return torch.cat(parts, dim=-1) * self._scales + self._bias
 
 
-def quantise(model: nn.Module) -> None:
-    """Replaces every linear layer in place, one at a time, and turns the rest into float32."""
+def quantise(model: nn.Module, read: Callable[[str], Tensor | None] = lambda name: None) -> None:
+    """Replaces every linear layer in place, one at a time, and turns the rest into float32.
+
+    `read` may supply a weight by its name, to be used instead of the model's own copy.
+    """
     kind = Int8Linear if has_int8() else Int8WeightLinear
     for name in [name for name, module in model.named_modules() if isinstance(module, nn.Linear)]:
-        model.set_submodule(name, kind(model.get_submodule(name)))  # type: ignore[arg-type]
+        linear = cast(nn.Linear, model.get_submodule(name))
+        weight = read(f"{name}.weight")
+        if weight is None or weight.shape != linear.weight.shape:
+            weight = linear.weight.detach()
+        bias = None if linear.bias is None else linear.bias.detach().float().clone()
+        model.set_submodule(name, kind(weight, bias))
     model.float()

@@ -1,10 +1,12 @@
 """Loads a chat model, ready to generate."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from transformers import AutoModelForCausalLM
 
 from kb_distill.errors import KBError
@@ -47,6 +49,20 @@ def load_model(folder: Path, adapter: Path | None = None, *, int8: bool = True) 
         from peft import PeftModel
 
         network = PeftModel.from_pretrained(network, adapter).merge_and_unload()
-    if int8:
+    if int8 and adapter:
         quantise(network)
+    elif int8:
+        quantise(network, partial(_read_weight, folder))
     return LanguageModel(network.eval(), tokenizer)
+
+
+def _read_weight(folder: Path, name: str) -> torch.Tensor | None:
+    """Maps the file anew for one weight, so that its pages are let go of with the tensor.
+
+    Through the model's own mapping, the whole 16-bit file would stay resident beside its int8 copy.
+    """
+    for path in folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as file:
+            if name in file.keys():  # noqa: SIM118 (it is no mapping)
+                return file.get_tensor(name)
+    return None

@@ -48,7 +48,8 @@ def group(chunks: Iterable[int], rng: random.Random) -> list[list[int]]:
 
 def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
     tree = TokenTree()
-    slots, labels, top_tokens, top_probs, has_soft, weights = [], [], [], [], [], []
+    columns: list[list[Any]] = [[] for _ in range(6)]
+    slots, labels, top_tokens, top_probs, has_soft, weights = columns
     for example in examples:
         target, soft = example["target"], bool(example["top_tokens"])
         slots += tree.add(example["prompt"] + target[:-1])[-len(target) :]
@@ -60,7 +61,6 @@ def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
         weights += [len(target) ** -0.5] * len(target)
     while len(tree) % _LENGTH_STEP:
         tree.branch(0, ROOT)
-    columns = slots, labels, top_tokens, top_probs, has_soft, weights
     return Pack(
         torch.tensor(tree.tokens),
         torch.tensor(tree.positions),
