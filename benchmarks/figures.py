@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
-import pypdfium2
+from pypdf import PdfReader
 
 from kb_distill.evaluation.measures import RIGHT, best_f1
 
@@ -74,10 +74,10 @@ def _is_verbatim(source: dict[str, Any], corpus: Path) -> bool:
 
 @cache
 def _page_text(path: Path, page: int) -> str:
-    with pypdfium2.PdfDocument(path) as pdf:
-        return _unwrapped(pdf[page - 1].get_textpage().get_text_range())
+    """By another library than the product's, so that the two cannot share a mistake."""
+    return _unwrapped(PdfReader(path).pages[page - 1].extract_text())
 
 
 def _unwrapped(text: str) -> str:
-    """Without what depends on where lines break: spaces and hyphens. PDFium's own is U+FFFE."""
-    return re.sub(r"[\s\-\ufffe]", "", unicodedata.normalize("NFKC", text))
+    """Without what depends on where lines break: spaces and hyphens."""
+    return re.sub(r"[\s\-]", "", unicodedata.normalize("NFKC", text))

@@ -22,7 +22,6 @@ _MONO = re.compile(r"mono(?!type)|courier|consol|menlo|typewriter|code|tt\d|nimb
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi|bx\d", re.I)
 _FIXED_PITCH = 1
 _DOT_LEADER = re.compile(r"(?:\. ?){6}")
-# TeX draws some quotes as an accent over a space, and PDFium puts it anywhere in the line.
 _STRAY_ACCENT = re.compile(r"(?<!\S)[\u0300-\u036f]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 # Halves of surrogate pairs that found no partner cannot be stored as UTF-8.
@@ -60,6 +59,7 @@ def page_lines(page: pdfium.PdfPage, number: int, label: str | None) -> list[Lin
     # Unlike get_text_range, this gives exactly one character for each index.
     codes = (raw.FPDFText_GetUnicode(text_page.raw, i) for i in range(text_page.count_chars()))
     text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
+    accents = _stray_accents(text_page, text)
     text = _STRAY_ACCENT.sub(" ", text)
     _, foot, _, head = page.get_bbox()
     lines: list[Line] = []
@@ -78,7 +78,7 @@ def page_lines(page: pdfium.PdfPage, number: int, label: str | None) -> list[Lin
         edges = [(_place(text_page, start), _place(text_page, end - 1)) for start, end in words]
         gaps = [after[0][0] - before[1][1] for before, after in pairwise(edges)]
         first, last = edges[0][0], edges[-1][1]
-        content = _with_raised_digits(text_page, found, y, size).replace(_END_HYPHEN, "-")
+        content = _as_printed(text_page, found, y, size, accents).replace(_END_HYPHEN, "-")
         if LIST_MARKER.match(content):
             gaps = gaps[1:]
         line = Line(
@@ -162,16 +162,36 @@ def _place(text_page: pdfium.PdfTextPage, index: int) -> tuple[float, float, flo
     return min(ends), max(ends), y.value * cos - x.value * sin
 
 
-def _with_raised_digits(
-    text_page: pdfium.PdfTextPage, line: re.Match[str], y: float, size: float
+def _stray_accents(text_page: pdfium.PdfTextPage, text: str) -> dict[int, str]:
+    """Accents that stand alone, by the index of the word that each is printed in front of.
+
+    TeX draws some opening quotes that way, and PDFium puts them anywhere in the line.
+    """
+    strays = list(_STRAY_ACCENT.finditer(text))
+    words = re.finditer(r"\S+", _STRAY_ACCENT.sub(" ", text)) if strays else ()
+    places = {word.start(): _place(text_page, word.start())[::2] for word in words}
+    accents = {}
+    for stray in strays if places else ():
+        drawn = _place(text_page, stray.start())[1:]
+        _, nearest = min((math.dist(drawn, place), index) for index, place in places.items())
+        accents[nearest] = stray[0]
+    return accents
+
+
+def _as_printed(
+    text_page: pdfium.PdfTextPage,
+    line: re.Match[str],
+    y: float,
+    size: float,
+    accents: dict[int, str],
 ) -> str:
-    """The line with its superscripts kept, or 750 with footnote 1 would read as 7501."""
-
-    def as_printed(digit: re.Match[str]) -> str:
-        rise = _place(text_page, line.start() + digit.start())[2] - y
-        return "⁰¹²³⁴⁵⁶⁷⁸⁹"[int(digit[0])] if 0.2 * size < rise < 0.7 * size else digit[0]
-
-    return re.sub("[0-9]", as_printed, line[0])
+    """The line with its stray accents, and its superscripts: or 750 with note 1 would be 7501."""
+    chars = []
+    for index, char in enumerate(line[0], line.start()):
+        if "0" <= char <= "9" and 0.2 * size < _place(text_page, index)[2] - y < 0.7 * size:
+            char = "⁰¹²³⁴⁵⁶⁷⁸⁹"[int(char)]
+        chars.append(accents.get(index, "") + char)
+    return "".join(chars)
 
 
 def _in_columns(gaps: list[float], size: float) -> bool:

@@ -1,5 +1,7 @@
 import re
+from pathlib import Path
 
+import matplotlib
 import pytest
 from fpdf import FPDF
 from PIL import Image
@@ -227,3 +229,15 @@ def test_page_limit(read, monkeypatch):
     book.add_page()
     with pytest.raises(KBError, match="has 2 pages, past the limit of 1"):
         read(book)
+
+
+def test_an_opening_quote_drawn_as_a_lone_accent_stays_before_its_word(tmp_path):
+    pdf = FPDF(unit="pt")
+    pdf.add_page()
+    pdf.add_font("dejavu", fname=Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
+    pdf.set_font("dejavu", size=10)
+    pdf.text(72, 300, "Releases named \xa0stable’ are well tested. ")
+    pdf.text(72 + pdf.get_string_width("Releases named \xa0"), 298, "\u0300")
+    pdf.output(tmp_path / "quote.pdf")
+    (chunk,) = read_document(tmp_path / "quote.pdf").chunks
+    assert chunk.text == "Releases named \u0300stable’ are well tested."
