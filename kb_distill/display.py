@@ -59,7 +59,7 @@ def show_status(status: Status) -> str:
             f"  Cascade            {card['cascade']:5.1f}   "
             f"student share {card['student_share']:.0f}%",
             "The teacher wrote these questions and their answers, which favours it.",
-            "Expect lower scores on people's questions.",
+            "Scores on people's questions will differ.",
         ]
     elif status.active_version:
         lines += ["", "No scorecard: there was too little text or time to hold questions out."]

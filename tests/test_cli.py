@@ -132,7 +132,7 @@ def test_chat_outlives_a_bad_question(indexed):
 
 
 def test_a_documents_escape_codes_do_not_reach_the_terminal():
-    Path("notes.md").write_text("The gate \x1b]0;title\x07 code is 1234, and is changed each year.")
+    Path("notes.md").write_text("The gate \x1b]0;title\x07 code is 1234." + " It is secret." * 40)
     assert run("ingest", "notes.md", "--index-only").exit_code == 0
     shown = run("chunks").stdout
     assert "1234" in shown and "\x1b" not in shown and "\x07" not in shown

@@ -88,6 +88,6 @@ def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp
     store.set(labeller="poet")
     teacher = Teacher(load_model(small_model), Prompts(tmp_path))
     label(store, teacher, unlabelled(store)[:1], math.inf, seed=0)
-    assert sum(store.drops().values()) == 8
+    assert set(store.drops()) == {checks.MALFORMED}
     with pytest.raises(KBError, match=r"(?s)no usable pairs \(malformed.*'Question: "):
         require_pairs(store)

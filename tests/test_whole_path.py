@@ -61,7 +61,10 @@ def installed(wheel, tmp_path_factory):
 def interrupted(installed):
     """The pairs that an ingest had stored when it was stopped."""
     kb = KnowledgeBase(installed.folder / "kb")
+    # A test run started in the background ignores Ctrl-C, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = installed.start(*INGEST, "--teacher", SMALL, "--student", SMALL)
+    signal.signal(signal.SIGINT, inherited)
     pairs = []
     while not pairs:
         assert process.poll() is None
