@@ -2,8 +2,10 @@
 
 import sqlite3
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,7 +64,7 @@ class KnowledgeBase:
         check_question(question)
         if route not in ROUTES:
             raise KBError(f"Unknown route {route!r}. Choose one of {', '.join(ROUTES)}.")
-        return self._open().ask(question, route)
+        return replace(self._open().ask(_as_typed(question), route), question=question)
 
     def search(self, query: str, k: int = 5) -> list[Passage]:
         """The passages that `ask` would rank first."""
@@ -71,7 +73,7 @@ class KnowledgeBase:
             raise KBError(f"k must be at least 1, not {k}.")
         return [
             Passage(c.doc, c.page, c.page_end, c.section, c.text, round(hit.score, 4))
-            for hit in self._open().retriever.search(query, k)
+            for hit in self._open().retriever.search(_as_typed(query), k)
             for c in [hit.chunk]
         ]
 
@@ -142,6 +144,11 @@ class KnowledgeBase:
             raise KBError(f"Another ingest is running in {self.folder}. Wait for it.") from error
         with held:
             yield
+
+
+def _as_typed(question: str) -> str:
+    """Pasted text brings decomposed accents and no-break spaces, which models read differently."""
+    return unicodedata.normalize("NFC", question).replace("\xa0", " ")
 
 
 def check_question(question: str) -> None:

@@ -61,3 +61,7 @@ def test_another_embedder_replaces_every_vector(indexed, corpora, tmp_path):
     kb.ingest(corpora / "handbook.pdf", index_only=True, embedder=other)
     assert kb.ingest(corpora / "handbook.pdf", index_only=True).models["embedder"] == other
     assert "ochre" in kb.search("What colour is the hull?")[0].text
+
+
+def test_a_pasted_query_finds_what_a_typed_one_does(indexed):
+    assert indexed.search("cafe\u0301\xa0fares") == indexed.search("café fares")
