@@ -54,6 +54,12 @@ def test_the_threshold_stops_where_the_student_goes_wrong():
     assert choose_threshold([]) is None
 
 
+def test_a_short_book_is_not_refused_a_student_for_two_slips():
+    outcomes = [(0.9 - n / 100, n not in (2, 10)) for n in range(16)]
+    assert choose_threshold(outcomes) == outcomes[-1][0]
+    assert choose_threshold(outcomes[:9]) is None
+
+
 @given(st.lists(st.tuples(st.sampled_from([0.0, 0.2, 0.5, 0.9]), st.booleans()), max_size=30))
 def test_what_the_student_keeps_is_right_often_enough(outcomes):
     outcomes = outcomes + [(1.0, True)] * 5

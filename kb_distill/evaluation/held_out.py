@@ -16,6 +16,7 @@ from kb_distill.store import Pair
 
 MOST = {"calibration": 150, "test": 60}
 AGREEMENT = 0.85  # how often the answers that the student keeps must be right
+_ENOUGH = 10  # answers
 
 
 @dataclass
@@ -62,16 +63,20 @@ def choose_threshold(outcomes: Sequence[tuple[float, bool]]) -> float | None:
     """The lowest confidence above which the student is right often enough; None if there is none.
 
     `outcomes` are (confidence, right). The rate counts one extra right and one extra wrong answer,
-    so that a lucky few prove nothing.
+    so that a lucky few prove nothing. A short book holds out too few pairs to outweigh those two,
+    so failing that, the plain rate over enough answers will do.
     """
     ranked = sorted((outcome for outcome in outcomes if outcome[0] > 0), reverse=True)
-    threshold, right = None, 0
+    cautious, plain, right = None, None, 0
     for count, (confidence, is_right) in enumerate(ranked, 1):
         right += is_right
-        tied = count < len(ranked) and ranked[count][0] == confidence
-        if is_right and not tied and (right + 1) / (count + 2) >= AGREEMENT:
-            threshold = confidence
-    return threshold
+        if not is_right or (count < len(ranked) and ranked[count][0] == confidence):
+            continue
+        if (right + 1) / (count + 2) >= AGREEMENT:
+            cautious = confidence
+        if count >= _ENOUGH and right / count >= AGREEMENT:
+            plain = confidence
+    return cautious or plain
 
 
 def calibrate(trials: Sequence[Trial]) -> float | None:
