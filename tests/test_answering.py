@@ -56,7 +56,7 @@ def test_the_threshold_stops_where_the_student_goes_wrong():
 
 def test_a_short_book_is_not_refused_a_student_for_two_slips():
     outcomes = [(0.9 - n / 100, n not in (2, 10)) for n in range(16)]
-    assert choose_threshold(outcomes) == outcomes[-1][0]
+    assert choose_threshold(outcomes) == outcomes[9][0]
     assert choose_threshold(outcomes[:9]) is None
 
 

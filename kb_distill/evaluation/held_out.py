@@ -64,7 +64,7 @@ def choose_threshold(outcomes: Sequence[tuple[float, bool]]) -> float | None:
 
     `outcomes` are (confidence, right). The rate counts one extra right and one extra wrong answer,
     so that a lucky few prove nothing. A short book holds out too few pairs to outweigh those two,
-    so failing that, the plain rate over enough answers will do.
+    so failing that, the student keeps only its surest few, if their plain rate is enough.
     """
     ranked = sorted((outcome for outcome in outcomes if outcome[0] > 0), reverse=True)
     cautious, plain, right = None, None, 0
@@ -74,7 +74,7 @@ def choose_threshold(outcomes: Sequence[tuple[float, bool]]) -> float | None:
             continue
         if (right + 1) / (count + 2) >= AGREEMENT:
             cautious = confidence
-        if count >= _ENOUGH and right / count >= AGREEMENT:
+        if plain is None and count >= _ENOUGH and right / count >= AGREEMENT:
             plain = confidence
     return cautious or plain
 
