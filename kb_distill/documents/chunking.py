@@ -6,7 +6,7 @@ therefore a matter of choosing spans, and cannot alter or reorder anything.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -41,6 +41,22 @@ def cut_chunks(parts: Iterable[Part], limit: int) -> list[Chunk]:
         for start, end in _pack(pieces, limit):
             chunks.append(Chunk(text[start:end], section, _pages_within(pages, start, end)))
     return chunks
+
+
+def split_to_fit(chunk: Chunk, fits: Callable[[Chunk], bool]) -> list[Chunk]:
+    """The chunk itself if it fits, or else pieces of it that do."""
+    if fits(chunk) or len(chunk.text) < 2:
+        return [chunk]
+    whole = _Placed(0, len(chunk.text), "prose", False)
+    limit = max(1, len(chunk.text) * 2 // 3)
+    return [
+        piece
+        for start, end in _pack(_smallest_spans(chunk.text, whole, limit), limit)
+        for piece in split_to_fit(
+            Chunk(chunk.text[start:end], chunk.section, _pages_within([*chunk.pages], start, end)),
+            fits,
+        )
+    ]
 
 
 def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]:

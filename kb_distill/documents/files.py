@@ -1,5 +1,6 @@
 """Finds the documents under some paths, and reads one into chunks."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -27,12 +28,14 @@ _SUPPORTED = f"{', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}"
 class Found:
     files: list[Path]
     skipped: list[Path]  # inside the folders, but of no supported type
+    failures: list[str] = field(default_factory=list)  # a message for each unreadable folder
 
 
 @dataclass(frozen=True)
 class Document:
     chunks: list[Chunk]
-    textless_pages: list[int] = field(default_factory=list)  # scanned or damaged; from 1
+    warnings: list[str] = field(default_factory=list)  # what was lost, and the remedy
+    complete: bool = True  # false when installing the OCR extra could read more
 
 
 def find_documents(paths: Iterable[Path]) -> Found:
@@ -61,7 +64,7 @@ def find_documents(paths: Iterable[Path]) -> Found:
     return Found(sorted(files), sorted(skipped))
 
 
-def read_document(path: Path, chunk_chars: int = 1000) -> Document:
+def read_document(path: Path, chunk_chars: int = 1000, password: str | None = None) -> Document:
     """Reads one file into at least one chunk, or raises `KBError`."""
     _require_supported(path)
     suffix = path.suffix.lower()
@@ -79,7 +82,13 @@ def read_document(path: Path, chunk_chars: int = 1000) -> Document:
     chunks = cut_chunks(parts, chunk_chars)
     if not chunks:
         raise KBError(f"{path} is empty. Add its text, or leave the file out.")
-    return Document(chunks, textless_pages)
+    pages = ", ".join(map(str, textless_pages))
+    return Document(chunks, [f"{path} has no text on page {pages}."] if pages else [], not pages)
+
+
+def file_digest(path: Path) -> str:
+    """The file's SHA-256, if it is within the limit for its type."""
+    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 def _walk(folder: Path) -> Iterator[Path]:
