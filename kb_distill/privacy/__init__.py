@@ -1,0 +1,1 @@
+"""Keeping personal data out of what is trained on or sent away."""
