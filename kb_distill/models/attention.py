@@ -1,74 +1,60 @@
-"""Attention over a token tree, plugged into transformers' own model code."""
-
-from typing import Any
+"""Attention over a token tree."""
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-from transformers import AttentionInterface
+from torch import Tensor
 
-from kb_distill.errors import KBError
-from kb_distill.models.hardware import float_type
+from kb_distill.models.hardware import device, float_type
 
-TREE_ATTENTION = "kb_distill_tree"
-_GROWTH = 256  # slots added at a time
+_GROWTH = 128  # slots added at a time
 
 
 class KeyValueCache:
-    """The keys and values of a tree's slots, written in place so that a step copies none."""
+    """The keys and values of a tree's slots, written in place so that a step copies none.
+
+    The products run over whole buffers, unused slots included, with the keys already transposed.
+    On a CPU that is twice as fast as torch's fused attention on a slice of them.
+    """
 
     def __init__(self) -> None:
-        self._layers: dict[int, Tensor] = {}  # (2, heads, slots, head size)
-        self._dtype = float_type()
+        self._layers: dict[int, tuple[Tensor, Tensor]] = {}
+        self._dtype, self._device = float_type(), device()
+        # On a CPU, few enough to stay in its cache.
+        self._scores_at_once = 2**20 if self._device.type == "cpu" else 2**28
 
-    def prepare(self, mask: Tensor, longest: int) -> None:
+    def prepare(self, mask: Tensor) -> None:
         """Announces a forward pass over the last `len(mask)` of the mask's slots."""
-        self.longest = longest
         self._end = mask.shape[1]
         self._start = self._end - len(mask)
-        self._seen: Tensor | slice = slice(0, self._end)
-        # For many queries, copying out the slots that they see costs less than masking the others.
-        if len(mask) > 64 and not (seen := mask.any(dim=0)).all():
-            self._seen = seen.nonzero().flatten()
-        visible = mask[:, self._seen]
-        self._bias = torch.zeros_like(visible, dtype=self._dtype).masked_fill_(~visible, -torch.inf)
+        hidden = ~F.pad(mask.to(self._device), (0, -self._end % _GROWTH))
+        self._bias = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """All tensors are (1, heads, new slots, head size)."""
-        held = self._layers.get(layer)
-        if held is None or held.shape[2] < self._end:
-            shape = (2, key.shape[1], self._end + _GROWTH, key.shape[3])
-            grown = key.new_empty(shape, dtype=self._dtype)
-            if held is not None:
-                grown[:, :, : self._start] = held[:, :, : self._start]
-            held = self._layers[layer] = grown
-        held[0, :, self._start : self._end] = key[0]
-        held[1, :, self._start : self._end] = value[0]
-        keys, values = held[:, None, :, self._seen]
-        return F.scaled_dot_product_attention(
-            query.to(self._dtype), keys, values, self._bias, scale=scale, enable_gqa=True
-        ).to(query.dtype)
+        """All tensors are (heads, new slots, head size); query heads may share a key head."""
+        keys, values = self._buffers(layer, key)
+        keys[:, :, self._start : self._end] = key.mT
+        values[:, self._start : self._end] = value
+        grouped = (query * scale).to(self._dtype).reshape(len(key), -1, query.shape[2])
+        mixed = torch.empty_like(grouped, memory_format=torch.contiguous_format)
+        step = max(1, self._scores_at_once // (grouped.shape[1] * keys.shape[2]))
+        for heads in (slice(first, first + step) for first in range(0, len(key), step)):
+            scores = grouped[heads] @ keys[heads]
+            scores.view(-1, *self._bias.shape).add_(self._bias)
+            torch.bmm(torch.softmax(scores, -1, out=scores), values[heads], out=mixed[heads])
+        return mixed.view(query.shape).to(query.dtype)
 
-
-def _tree_attention(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: None,
-    *,
-    tree_cache: KeyValueCache,
-    scaling: float,
-    **options: Any,
-) -> tuple[Tensor, None]:
-    window = options.get("sliding_window") or tree_cache.longest
-    if window < tree_cache.longest or options.get("softcap") or options.get("s_aux") is not None:
-        raise KBError(
-            f"{type(module).__name__} uses a short sliding window, soft-capping or sinks, which "
-            "kb-distill does not run. Choose a model with plain attention, such as SmolLM2."
-        )
-    layer: int = module.layer_idx  # type: ignore[assignment]
-    return tree_cache.attend(layer, query, key, value, scaling).transpose(1, 2), None
-
-
-AttentionInterface.register(TREE_ATTENTION, _tree_attention)
+    def _buffers(self, layer: int, key: Tensor) -> tuple[Tensor, Tensor]:
+        """(heads, head size, slots) and (heads, slots, head size)."""
+        heads, _, size = key.shape
+        slots, kept = self._bias.shape[1], self._start
+        old = self._layers.get(layer)
+        if old is None or old[1].shape[1] != slots:
+            held = (old[0][:, :, :kept].clone(), old[1][:, :kept].clone()) if old else None
+            # Fresh memory is slow to touch, so a buffer is laid out again in the memory it has.
+            keys, values = old or (key.new_empty(0, dtype=self._dtype) for _ in range(2))
+            keys.resize_(heads, size, slots).zero_()
+            values.resize_(heads, slots, size).zero_()
+            if held:
+                keys[:, :, :kept], values[:, :kept] = held
+            self._layers[layer] = keys, values
+        return self._layers[layer]

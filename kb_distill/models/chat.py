@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from transformers import AutoTokenizer, GenerationConfig
+import transformers
 
 from kb_distill.errors import KBError
 from kb_distill.prompting import Message
@@ -19,7 +19,10 @@ class ChatTokenizer:
     """A model's tokenizer and chat template. A control token inside a message stays text."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        # The Auto class imports all of transformers' model code, which takes seconds.
+        ready_made = (folder / "tokenizer.json").exists()
+        kind = transformers.PreTrainedTokenizerFast if ready_made else transformers.AutoTokenizer
+        self._tokenizer = kind.from_pretrained(folder)
         if not self._tokenizer.chat_template:
             raise KBError(
                 f"The model in {folder} has no chat template. "
@@ -35,8 +38,8 @@ class ChatTokenizer:
         self._encode = lru_cache(maxsize=256)(self._encode_uncached)
         self.stop: int = self._tokenizer.eos_token_id
         self.stops = {self.stop}
-        if (folder / "generation_config.json").exists():
-            declared = GenerationConfig.from_pretrained(folder).eos_token_id or []
+        if (config := folder / "generation_config.json").exists():
+            declared = json.loads(config.read_text(encoding="utf-8")).get("eos_token_id") or []
             self.stops |= {declared} if isinstance(declared, int) else set(declared)
 
     @cached_property

@@ -4,16 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import eq
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from kb_distill.errors import KBError
 from kb_distill.models.attention import KeyValueCache
+from kb_distill.models.guessing import share_guesses
+from kb_distill.models.hardware import is_out_of_memory
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.models.tree import TokenTree
 
 _READ_AT_ONCE = 256  # prompt tokens in one forward pass
+_FREE_ROWS = 16  # a pass over this many tokens takes little longer than fetching the weights
+_SAMPLE_FROM = 10  # tokens
 
 
 @dataclass
@@ -24,6 +29,20 @@ class Reply:
     barred_probability: float = 0.0  # what the model gave the barred first token
 
 
+@dataclass(frozen=True)
+class Decoding:
+    """Greedy at temperature 0, else sampled.
+
+    No reply may start with the token `barred_first`; that distribution is renormalised without it.
+    """
+
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int = 0
+    barred_first: int | None = None
+    keep_log_probs: bool = True
+
+
 class Generator:
     """Keeps its last prompt cached, so use one for each kind of prompt that a model is given."""
 
@@ -31,84 +50,102 @@ class Generator:
         self.model = model
         self._cache = KeyValueCache()
         self._cached: list[int] = []
+        self._most_prompts = 64
 
-    @torch.inference_mode()
     def generate(
         self,
         prompts: Sequence[list[int]],
         max_tokens: int,
-        *,
-        temperature: float = 0.0,
-        seed: int = 0,
-        barred_first: int | None = None,
-        keep_log_probs: bool = True,
+        expected: Sequence[list[int]] = (),
+        **options: Any,
     ) -> list[Reply]:
-        """One reply for each prompt: greedy at temperature 0, else sampled.
+        """One reply for each prompt. `options` are the fields of `Decoding`.
 
-        `barred_first` is a token with which no reply may start. The first token's distribution is
-        renormalised without it.
+        A reply that turns out as `expected` takes a single forward pass.
         """
-        if not prompts:
-            return []
-        if (needed := max(map(len, prompts)) + max_tokens) > self.model.window:
+        decoding = Decoding(max_tokens, **options)
+        window = self.model.network.window
+        if (needed := max(map(len, prompts), default=0) + max_tokens) > window:
             raise KBError(
                 f"A prompt and its reply need {needed} tokens, but the model takes only "
-                f"{self.model.window}. Choose a model with a longer context."
+                f"{window}. Choose a model with a longer context."
             )
+        replies: list[Reply] = []
+        while len(replies) < len(prompts):
+            batch = slice(len(replies), len(replies) + self._most_prompts)
+            try:
+                replies += self._generate(prompts[batch], decoding, expected[batch])
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or len(prompts[batch]) == 1:
+                    raise
+                self._cache, self._most_prompts = KeyValueCache(), len(prompts[batch]) // 2
+        return replies
+
+    @torch.inference_mode()
+    def _generate(
+        self, prompts: Sequence[list[int]], decoding: Decoding, expected: Sequence[list[int]]
+    ) -> list[Reply]:
         tree = TokenTree()
         ends = [tree.add(prompt)[-1] for prompt in prompts]
         # The first prompt fills the first slots, both now and in the call that left the cache.
-        same = takewhile(bool, map(eq, self._cached, prompts[0]))
-        done = min(sum(same), *ends)
+        done = min(sum(takewhile(bool, map(eq, self._cached, prompts[0]))), *ends)
         self._cached = []
         replies = [Reply() for _ in prompts]
-        running = replies
-        random = torch.Generator().manual_seed(seed)
-        for step in range(max_tokens):
-            logits = self._read(tree, done, ends)
-            done = len(tree)
-            if step == 0 and barred_first is not None:
-                for reply, barred in zip(replies, logits.softmax(-1)[:, barred_first], strict=True):
-                    reply.barred_probability = float(barred)
-                logits[:, barred_first] = -torch.inf
-            log_probs = logits.log_softmax(-1)
-            tokens = _choose(log_probs, temperature, random)
-            for reply, token, row in zip(running, tokens, log_probs, strict=True):
-                reply.tokens.append(token)
-                reply.finished = token in self.model.tokenizer.stops
-                if keep_log_probs:
-                    reply.log_probs.append(row)
-            going = [(r, end) for r, end in zip(running, ends, strict=True) if not r.finished]
-            if not going:
-                break
-            running = [reply for reply, _ in going]
-            ends = [tree.branch(reply.tokens[-1], end) for reply, end in going]
+        random = torch.Generator().manual_seed(decoding.seed)
+        running, guesses = list(range(len(prompts))), expected or [[] for _ in prompts]
+        while running:
+            paths = [tree.extend(ends[i], guess) for i, guess in zip(running, guesses, strict=True)]
+            logits = self._read(tree, done, {slot for path in paths for slot in path})
+            done, going = len(tree), []
+            for index, path in zip(running, paths, strict=True):
+                reply = replies[index]
+                for slot, following in zip(path, [*path[1:], None], strict=True):
+                    token = _choose(reply, logits[slot], decoding, random)
+                    reply.finished = token in self.model.tokenizer.stops
+                    if reply.finished or len(reply.tokens) == decoding.max_tokens:
+                        break
+                    if following is None or tree.tokens[following] != token:
+                        ends[index] = tree.branch(token, slot)
+                        going.append(index)
+                        break
+            running = going
+            sequences = [prompts[index] + replies[index].tokens for index in running]
+            guesses = share_guesses(sequences, _FREE_ROWS - len(running))
         self._cached = prompts[0]
         return replies
 
-    def _read(self, tree: TokenTree, done: int, wanted: list[int]) -> Tensor:
-        """Runs the slots from `done` on, and returns the (wanted, vocabulary) logits."""
-        network = self.model.network
+    def _read(self, tree: TokenTree, done: int, wanted: set[int]) -> dict[int, Tensor]:
+        """Runs the slots from `done` on, and returns the logits of those wanted."""
         logits: dict[int, Tensor] = {}
-        for start in range(done, len(tree), _READ_AT_ONCE):
-            end = min(start + _READ_AT_ONCE, len(tree))
-            slots = sorted({slot for slot in wanted if start <= slot < end}) or [end - 1]
-            positions = tree.positions[start:end]
-            self._cache.prepare(tree.mask(start, end), max(positions) + 1)
-            output = network(
-                input_ids=torch.tensor([tree.tokens[start:end]]),
-                position_ids=torch.tensor([positions]),
-                logits_to_keep=torch.tensor(slots) - start,
-                use_cache=False,
-                tree_cache=self._cache,
+        # Even passes, since a short last one would fetch all the weights for a few tokens.
+        passes = round((len(tree) - done) / _READ_AT_ONCE) or 1
+        for new in torch.arange(done, len(tree)).chunk(passes):
+            start, end = int(new[0]), int(new[-1]) + 1
+            slots = sorted(slot for slot in wanted if start <= slot < end) or [end - 1]
+            self._cache.prepare(tree.mask(start, end))
+            rows = self.model.network(
+                torch.tensor(tree.tokens[start:end]),
+                torch.tensor(tree.positions[start:end]),
+                torch.tensor(slots) - start,
+                self._cache,
             )
-            logits.update(zip(slots, output.logits[0].float(), strict=True))
-        return torch.stack([logits[slot] for slot in wanted])
+            logits.update(zip(slots, rows, strict=True))
+        return logits
 
 
-def _choose(log_probs: Tensor, temperature: float, random: torch.Generator) -> list[int]:
-    if temperature == 0:
-        return log_probs.argmax(-1).tolist()
-    top, tokens = log_probs.topk(10)
-    picks = torch.multinomial((top / temperature).softmax(-1), 1, generator=random)
-    return tokens.gather(1, picks).flatten().tolist()
+def _choose(reply: Reply, logits: Tensor, decoding: Decoding, random: torch.Generator) -> int:
+    """Adds the next token to the reply."""
+    if not reply.tokens and decoding.barred_first is not None:
+        reply.barred_probability = float(logits.softmax(0)[decoding.barred_first])
+        logits = logits.clone()  # equal prompts share a row
+        logits[decoding.barred_first] = -torch.inf
+    if decoding.temperature == 0:
+        token = int(logits.argmax())
+    else:
+        top, tokens = logits.topk(_SAMPLE_FROM)
+        odds = (top.cpu() / decoding.temperature).softmax(0)
+        token = int(tokens[int(torch.multinomial(odds, 1, generator=random))])
+    reply.tokens.append(token)
+    if decoding.keep_log_probs:
+        reply.log_probs.append(logits.log_softmax(0).cpu())
+    return token

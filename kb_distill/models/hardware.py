@@ -1,8 +1,36 @@
-"""What this machine's processor is good at."""
+"""What this machine is good at."""
 
+import os
 import platform
 
 import torch
+
+from kb_distill.errors import KBError
+
+_DEVICE_VARIABLE = "KB_DISTILL_DEVICE"
+
+
+def device() -> torch.device:
+    """Where the models run: the one that the user named, else a GPU if there is one."""
+    present = {"cuda": torch.cuda.is_available, "mps": torch.mps.is_available, "cpu": lambda: True}
+    named = os.environ.get(_DEVICE_VARIABLE)
+    if not named:
+        return torch.device(next(name for name, is_there in present.items() if is_there()))
+    if named not in present or not present[named]():
+        raise KBError(f"There is no {named} device here. Unset {_DEVICE_VARIABLE} or make it cpu.")
+    return torch.device(named)
+
+
+def gpu_gigabytes() -> float:
+    """The memory that models may take on the GPU; 0 without one."""
+    if device().type == "cuda":
+        return torch.cuda.get_device_properties().total_memory / 1e9
+    return torch.mps.recommended_max_memory() / 1e9 if device().type == "mps" else 0.0
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS has no exception class of its own for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
 
 
 def has_int8() -> bool:
@@ -19,5 +47,10 @@ def has_vnni() -> bool:
 
 
 def float_type() -> torch.dtype:
-    """bfloat16 where the processor multiplies it natively; elsewhere it is emulated, and slow."""
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    """bfloat16 where the device multiplies it natively; elsewhere it is emulated, and slow."""
+    native = {
+        "cpu": torch.cpu._is_avx512_bf16_supported,
+        "cuda": lambda: torch.cuda.is_bf16_supported(including_emulation=False),
+        "mps": lambda: torch.backends.mps.is_macos_or_newer(14, 0),
+    }
+    return torch.bfloat16 if native[device().type]() else torch.float32

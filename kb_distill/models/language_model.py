@@ -1,68 +1,47 @@
-"""Loads a chat model, ready to generate."""
+"""Loads a chat model on the engine that suits it and this machine."""
 
+import json
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-import torch
-from safetensors import safe_open
-from transformers import AutoModelForCausalLM
+from torch import Tensor
 
-from kb_distill.errors import KBError
-from kb_distill.models.attention import TREE_ATTENTION
+from kb_distill.models.attention import KeyValueCache
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.int8 import quantise
+from kb_distill.models.decoder import Decoder, can_decode
+from kb_distill.models.hardware import device
+from kb_distill.models.weights import Weights, shared_cache
+
+
+class Network(Protocol):
+    window: int  # the most tokens that a prompt and its reply may have together
+
+    def __call__(
+        self, tokens: Tensor, positions: Tensor, wanted: Tensor, cache: KeyValueCache
+    ) -> Tensor:
+        """Reads a tree's new slots, and returns the (wanted, vocabulary) logits."""
 
 
 @dataclass(frozen=True)
 class LanguageModel:
-    network: Any
+    network: Network
     tokenizer: ChatTokenizer
 
-    @property
-    def window(self) -> int:
-        """The most tokens that a prompt and its reply may have together."""
-        return int(self.network.config.max_position_embeddings)
 
+def load_model(
+    folder: Path, adapter: Path | None = None, cache: Path | None = None
+) -> LanguageModel:
+    """The model in `folder` with `adapter` merged in; quantised, if it runs on the CPU.
 
-def load_network(folder: Path, dtype: torch.dtype | str, attention: str) -> Any:
-    try:
-        return AutoModelForCausalLM.from_pretrained(
-            folder, dtype=dtype, attn_implementation=attention
-        )
-    except (OSError, ValueError) as error:
-        raise KBError(
-            f"Cannot load a language model from {folder}: {str(error).splitlines()[0]} "
-            "Choose a chat model that transformers can load, with safetensors weights."
-        ) from error
-
-
-def load_model(folder: Path, adapter: Path | None = None, *, int8: bool = True) -> LanguageModel:
-    """The model in `folder` with `adapter` merged in and then quantised."""
-    tokenizer = ChatTokenizer(folder)
-    # A merge in 16 bits would round much of the adapter away.
-    network = load_network(
-        folder, "auto" if int8 and not adapter else torch.float32, TREE_ATTENTION
-    )
-    if adapter:
-        from peft import PeftModel
-
-        network = PeftModel.from_pretrained(network, adapter).merge_and_unload()
-    if int8 and adapter:
-        quantise(network)
-    elif int8:
-        quantise(network, partial(_read_weight, folder))
-    return LanguageModel(network.eval(), tokenizer)
-
-
-def _read_weight(folder: Path, name: str) -> torch.Tensor | None:
-    """Maps the file anew for one weight, so that its pages are let go of with the tensor.
-
-    Through the model's own mapping, the whole 16-bit file would stay resident beside its int8 copy.
+    An adapter knows the user's documents, so give it a `cache` beside them.
     """
-    for path in folder.glob("model*.safetensors"):
-        with safe_open(path, "pt") as file:
-            if name in file.keys():  # noqa: SIM118 (it is no mapping)
-                return file.get_tensor(name)
-    return None
+    tokenizer = ChatTokenizer(folder)
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    on_cpu = device().type == "cpu"
+    if on_cpu and can_decode(config):
+        decoder = Decoder(config, Weights(folder, adapter), cache or shared_cache())
+        return LanguageModel(decoder, tokenizer)
+    from kb_distill.models.transformers_network import TransformersNetwork
+
+    return LanguageModel(TransformersNetwork(folder, adapter, int8=on_cpu), tokenizer)

@@ -96,7 +96,7 @@ def _read_card(card: Path, without_metadata: Licence) -> Licence:
         return _UNKNOWN
     name = ", ".join(names)
     if _PERMISSIVE.issuperset(names):
-        return Licence(name, False, "it allows training on the model's outputs")
+        return Licence(name, False, "it does not restrict training on the outputs")
     if isinstance(own_name := metadata.get("license_name"), str):
         name = f"{name} ({own_name})"
     name = printable(" ".join(name.split()))[:100]

@@ -35,6 +35,13 @@ class TokenTree:
             path.append(parent)
         return path
 
+    def extend(self, slot: int, tokens: Iterable[int]) -> list[int]:
+        """`slot`, then the new slots of tokens that follow it."""
+        path = [slot]
+        for token in tokens:
+            path.append(self.branch(token, path[-1]))
+        return path
+
     def branch(self, token: int, parent: int) -> int:
         """Gives a token a new slot, shared with no other sequence."""
         slot = len(self)

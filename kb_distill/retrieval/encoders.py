@@ -1,18 +1,26 @@
-"""The two small models behind search: the embedder and the reranker."""
+"""The two small models behind search: the embedder and the reranker.
 
+Plain BERT models run on `models/encoder.py`. sentence-transformers runs the rest, and all on a GPU.
+"""
+
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from sentence_transformers import CrossEncoder, SentenceTransformer
+from tokenizers import Tokenizer
 
 from kb_distill.documents.chunk import Chunk
 from kb_distill.documents.sentences import sentence_spans
 from kb_distill.errors import KBError
-from kb_distill.models.hardware import has_int8
+from kb_distill.models.encoder import Encoder, can_encode
+from kb_distill.models.hardware import device
 from kb_distill.models.hub import ModelRef
-from kb_distill.models.int8 import quantise
+from kb_distill.models.weights import Weights
+
+_WINDOW = 512  # tokens
 
 
 def titled(chunk: Chunk) -> str:
@@ -22,15 +30,31 @@ def titled(chunk: Chunk) -> str:
 
 class Embedder:
     def __init__(self, ref: ModelRef) -> None:
-        self._model = _load(SentenceTransformer, ref)
-        # The E5 family is trained with these prefixes, but does not declare them.
-        is_e5 = "e5-" in ref.name.lower()
-        self._query = {"prompt": "query: "} if is_e5 else {}
-        self._passage = {"prompt": "passage: "} if is_e5 else {}
+        folder = ref.folder()
+        prompts = _config(folder / "config_sentence_transformers.json").get("prompts") or {}
+        if "e5-" in ref.name.lower():  # trained with these prefixes, but does not declare them
+            prompts = {"query": "query: ", "document": "passage: "}
+        self._query = prompts.get("query") or ""
+        self._passage = prompts.get("document") or prompts.get("passage") or ""
+        self._lean = _lean_encoder(folder) if _averages_tokens(folder) else None
+        if self._lean is None:
+            self._model = _load("SentenceTransformer", ref)
+            # As `Encoder` does, read as far as the model can, whatever length it was tuned on.
+            config = _config(folder / "config.json")
+            if config.get("model_type") == "bert":
+                self._model.max_seq_length = min(config["max_position_embeddings"], _WINDOW)
+
+    def fits(self, chunk: Chunk) -> bool:
+        """Whether the model reads the chunk to its end."""
+        text = self._passage + titled(chunk)
+        if self._lean:
+            return not self._lean[1].encode(text).overflowing
+        tokens = self._model.tokenizer(text, verbose=False)["input_ids"]
+        return len(tokens) <= self._model.max_seq_length
 
     def queries(self, queries: Sequence[str]) -> np.ndarray:
         """(queries, width) unit vectors."""
-        return self._encode(self._model.encode_query, queries, self._query)
+        return self._encode(self._query, queries)
 
     def chunks(self, chunks: Sequence[Chunk]) -> list[np.ndarray]:
         """For each chunk, (1 + sentences, width) unit vectors: the whole, then each sentence."""
@@ -40,37 +64,69 @@ class Embedder:
             texts.append(titled(chunk))
             texts += [f"{heading}\n{chunk.text[a:b]}" for a, b in sentence_spans(chunk.text)]
             ends.append(len(texts))
-        return np.split(self._encode(self._model.encode_document, texts, self._passage), ends[:-1])
+        return np.split(self._encode(self._passage, texts), ends[:-1])
 
-    @staticmethod
-    def _encode(encode: Any, texts: Sequence[str], options: dict[str, str]) -> np.ndarray:
-        return np.asarray(
-            encode(list(texts), batch_size=8, normalize_embeddings=True, **options),
-            dtype=np.float32,
-        )
+    def _encode(self, prefix: str, texts: Sequence[str]) -> np.ndarray:
+        if self._lean is None:
+            vectors = self._model.encode(list(texts), prompt=prefix, convert_to_tensor=True)
+        else:
+            encoder, tokenizer = self._lean
+            states = encoder.states([tokenizer.encode((prefix + text).strip()) for text in texts])
+            vectors = torch.stack([state.mean(0) for state in states])
+        return torch.nn.functional.normalize(vectors.float()).cpu().numpy()
 
 
 class Reranker:
     def __init__(self, ref: ModelRef) -> None:
-        self._model = _load(CrossEncoder, ref)
+        self._lean = _lean_encoder(ref.folder())
+        if self._lean is None:
+            self._model = _load("CrossEncoder", ref)
 
-    def relevance(self, query: str, chunks: Sequence[Chunk]) -> np.ndarray:
-        """For each chunk, the log-odds that it answers the query."""
-        pairs = [(query, titled(chunk)) for chunk in chunks]
-        return np.asarray(
-            self._model.predict(pairs, batch_size=2, activation_fn=torch.nn.Identity())
-        )
+    def relevance(self, query: str, texts: Sequence[str]) -> np.ndarray:
+        """For each text, the log-odds that it answers the query."""
+        if self._lean is None:
+            pairs = [(query, text) for text in texts]
+            return np.asarray(self._model.predict(pairs, activation_fn=torch.nn.Identity()))
+        encoder, tokenizer = self._lean
+        return encoder.classify([tokenizer.encode(query, text) for text in texts]).numpy()
 
 
-def _load(kind: Any, ref: ModelRef) -> Any:
+def _lean_encoder(folder: Path) -> tuple[Encoder, Tokenizer] | None:
+    config, vocabulary = _config(folder / "config.json"), folder / "tokenizer.json"
+    if device().type != "cpu" or not can_encode(config) or not vocabulary.exists():
+        return None
+    encoder, tokenizer = Encoder(config, Weights(folder)), Tokenizer.from_file(str(vocabulary))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(min(encoder.window, _WINDOW))
+    return encoder, tokenizer
+
+
+def _averages_tokens(folder: Path) -> bool:
+    """Whether the embedding is the mean of the last layer, and nothing more."""
+    steps = {module["type"].rpartition(".")[2] for module in _config(folder / "modules.json")}
+    pooling = _config(folder / "1_Pooling/config.json")
+    modes = [name for name, on in pooling.items() if name.startswith("pooling_mode") and on]
+    return (
+        steps - {"Normalize"} == {"Transformer", "Pooling"}
+        and modes == ["pooling_mode_mean_tokens"]
+        and pooling.get("include_prompt", True)
+        and not _config(folder / "sentence_bert_config.json").get("do_lower_case")
+    )
+
+
+def _config(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def _load(kind: str, ref: ModelRef) -> Any:
+    import sentence_transformers
+
     try:
-        model = kind(str(ref.folder()), device="cpu", local_files_only=True)
+        return getattr(sentence_transformers, kind)(
+            str(ref.folder()), device=str(device()), local_files_only=True
+        )
     except (OSError, ValueError) as error:
         raise KBError(
             f"Cannot load {ref.name}: {str(error).splitlines()[0]} "
             "Choose a model that sentence-transformers can load."
         ) from error
-    # Other architectures may read their linear layers' weights, which quantising takes away.
-    if has_int8() and model.transformers_model.config.model_type == "bert":
-        quantise(model.transformers_model.base_model.encoder)
-    return model

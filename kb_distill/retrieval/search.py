@@ -49,7 +49,7 @@ class Retriever:
         order = np.argsort(-scores, kind="stable")[: max(k, SHORTLIST)]
         relevance = np.full(len(scores), -np.inf)
         shortlist = order[:SHORTLIST]
-        relevance[shortlist] = self._reranker.relevance(query, [self.chunks[i] for i in shortlist])
+        relevance[shortlist] = self._reranker.relevance(query, [titled(self.chunks[i]) for i in shortlist])
         # The rest count as the least relevant of the shortlist, and so stay below it.
         scores += np.maximum(relevance, relevance[shortlist].min())
         return [

@@ -89,9 +89,12 @@ class Teacher:
         """The second answer is the one kept, since the soft targets are for its tokens."""
         prompts = [self.tokenizer.prompt(self._prompts.answer(chunk, d.question)) for d in drafts]
         # An answer much longer than every first answer could agree with none of them.
-        longest = max(len(self.tokenizer.encode(draft.answer)) for draft in drafts)
+        firsts = [self.tokenizer.encode(draft.answer) for draft in drafts]
         replies = self._answering.generate(
-            prompts, longest + _ANSWER_SLACK, barred_first=self.tokenizer.encode(NO_ANSWER)[0]
+            prompts,
+            max(map(len, firsts)) + _ANSWER_SLACK,
+            expected=firsts,
+            barred_first=self.tokenizer.encode(NO_ANSWER)[0],
         )
         for draft, reply in zip(drafts, replies, strict=True):
             answer = self.tokenizer.decode(reply.tokens).strip()

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from kb_distill.models.hardware import float_type
-from kb_distill.models.language_model import load_network
+from kb_distill.models.transformers_network import load_network
 from kb_distill.progress import say, stage
 from kb_distill.settings import Settings
 from kb_distill.training.loss import distillation_loss
