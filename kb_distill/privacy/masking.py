@@ -1,26 +1,147 @@
-"""Replaces personal data by stand-ins of the same shape."""
+"""Replaces personal data by stand-ins of the same shape.
 
-import hmac
-import re
-from string import ascii_lowercase
+Not by placeholders: a student that is trained on those learns to answer with them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kb_distill.errors import KBError
+from kb_distill.privacy.emails import find_emails
+from kb_distill.privacy.find import FULL_WIDTH, WORD, Find, Kind, bare, plain
+from kb_distill.privacy.identifiers import find_cards, find_ids
+from kb_distill.privacy.keys import find_keys
+from kb_distill.privacy.phones import find_phones
+from kb_distill.privacy.stand_ins import stand_in
+
+if TYPE_CHECKING:
+    from kb_distill.privacy.names import Names
 
 LEVELS = ("none", "data", "names")
-_EMAIL = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,200}\.[a-z]{2,24}", re.ASCII)
+# Where two finds overlap, that of the earlier finder wins.
+_FINDERS = (find_keys, find_emails, find_ids, find_cards, find_phones)
+_MAX_WORDS = 12  # of a value that is looked for again
+_MIN_REPEATED = 6  # a shorter value would turn up by chance
+
+
+@dataclass(frozen=True)
+class Replacement:
+    kind: Kind
+    start: int
+    original: str
+    stand_in: str
 
 
 class Masker:
     def __init__(self, secret: str, level: str = "data") -> None:
-        self._secret = secret.encode()
+        if level not in LEVELS:
+            raise KBError(f"There is no masking level {level!r}. Choose data, names or none.")
         self.level = level
+        self._secret = secret.encode()
+        self._names: Names | None = None
 
-    def mask(self, text: str, keep: str = "") -> str:
-        if self.level == "none":
-            return text
-        return _EMAIL.sub(lambda m: m[0] if m[0] in keep else self._stand_in(m[0]), text)
+    def mask(self, text: str, keep: str = "", source: str = "") -> str:
+        """The text with stand-ins. The same value gets the same stand-in in any text.
+
+        A value that occurs in `keep` is left alone. One that is found in `source` is replaced
+        even without the words round it that gave it away, as in a short answer from a passage.
+        """
+        pieces, done = [], 0
+        for found in self.replacements(text, keep, source):
+            pieces += [text[done : found.start], found.stand_in]
+            done = found.start + len(found.original)
+        return "".join(pieces) + text[done:]
 
     def stand_ins(self, text: str) -> dict[str, str]:
-        return {self.mask(v): v for v in _EMAIL.findall(text) if self.level != "none"}
+        """From each stand-in of `mask(text)` to its original, as written and without escapes."""
+        found = self.replacements(text)
+        return {
+            **{plain(r.stand_in)[0]: plain(r.original)[0] for r in found},
+            **{r.stand_in: r.original for r in found},
+        }
 
-    def _stand_in(self, value: str) -> str:
-        draws = hmac.digest(self._secret, value.encode(), "sha512") * 5
-        return re.sub("[a-z]", lambda m: ascii_lowercase[draws[m.start()] % 26], value)
+    def replacements(self, text: str, keep: str = "", source: str = "") -> list[Replacement]:
+        """What `mask` replaces, in the order of the text."""
+        if self.level == "none":
+            return []
+        view, origins = plain(text)
+        finds = self._find(view)
+        known = _values(view, finds)
+        if source:
+            source = plain(source)[0]
+            known |= _values(source, self._find(source))
+        # An address needs no label, and where it was passed over it is a login.
+        known = {value: kind for value, kind in known.items() if kind != "email"}
+        finds = _disjoint([*finds, *_occurrences(known, view)], len(view))
+        if keep and finds:
+            keep = plain(keep)[0]
+            bodies = {bare(view[slice(*find.body)]): find.kind for find in finds}
+            kept = _values(keep, [*_occurrences(bodies, keep), *_find_data(keep)], shortest=1)
+            finds = [find for find in finds if bare(view[slice(*find.body)]) not in kept]
+        replacements = []
+        for find in sorted(finds, key=lambda find: find.span):
+            start, end = origins[find.span[0]], origins[find.span[1] - 1] + 1
+            body = view[slice(*find.body)]
+            if find.kind == "name":
+                replaced = self._load_names().stand_in(bare(body))
+            else:
+                written = list(text[start:end])
+                words = WORD.finditer(view, *find.body)
+                places = [origins[i] - start for word in words for i in range(*word.span())]
+                drawn = stand_in(self._secret, find.kind, bare(body))
+                for place, character in zip(places, drawn, strict=True):
+                    is_wide = ord(written[place]) > FULL_WIDTH
+                    written[place] = chr(ord(character) + FULL_WIDTH * is_wide)
+                replaced = "".join(written)
+            replacements.append(Replacement(find.kind, start, text[start:end], replaced))
+        return replacements
+
+    def _find(self, view: str) -> list[Find]:
+        names = self._load_names().find(view) if self.level == "names" else ()
+        return _disjoint([*_find_data(view), *names], len(view))
+
+    def _load_names(self) -> "Names":
+        if self._names is None:
+            from kb_distill.privacy.names import Names
+
+            self._names = Names(self._secret)
+        return self._names
+
+
+def _find_data(view: str) -> list[Find]:
+    return [find for finder in _FINDERS for find in finder(view)]
+
+
+def _disjoint(finds: list[Find], length: int) -> list[Find]:
+    taken = bytearray(length)
+    chosen = []
+    for find in finds:
+        start, end = find.span
+        if taken.find(1, start, end) < 0:
+            taken[start:end] = b"\1" * (end - start)
+            chosen.append(find)
+    return chosen
+
+
+def _values(view: str, finds: list[Find], shortest: int = _MIN_REPEATED) -> dict[str, Kind]:
+    values = ((bare(view[slice(*find.body)]), find.kind) for find in finds)
+    return {value: kind for value, kind in values if len(value) >= shortest or kind == "name"}
+
+
+def _occurrences(values: Mapping[str, Kind], view: str) -> Iterator[Find]:
+    """Where the values stand as whole words, whatever separates their parts."""
+    if not values:
+        return
+    openings = {value[:length] for value in values for length in (1, 2, 3)}
+    words = list(WORD.finditer(view))
+    for index, first in enumerate(words):
+        if first[0][:3] not in openings:
+            continue
+        value, end = "", first.start()
+        for word in words[index : index + _MAX_WORDS]:
+            if word.start() - end > 2:
+                break
+            value, end = value + word[0], word.end()
+            if value in values and (values[value] != "name" or end - first.start() == len(value)):
+                yield Find(values[value], (first.start(), end), (first.start(), end))
