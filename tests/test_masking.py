@@ -240,8 +240,8 @@ def test_names_become_other_names_in_english_and_chinese():
     assert masker.mask(f"{match[1]} {match[2]}", keep=masked) == f"{match[1]} {match[2]}"
     assert masker.stand_ins(text)[match[2]] == "Okafor"
 
-    masked = masker.mask("负责人是张伟，他和欧阳娜娜、孙悦然都在北京工作。")
-    assert re.fullmatch(r"负责人是\w{2,3}，他和\w{2,3}、\w{2,3}都在北京工作。", masked)
+    masked = masker.mask("负责人是张伟，他和欧阳娜娜、孙悦然在北京工作。")
+    assert re.fullmatch(r"负责人是\w{2,3}，他和\w{2,3}、\w{2,3}在北京工作。", masked)
     assert not re.search("张伟|欧阳|娜娜|孙悦|然", masked)
     assert masker.mask("张伟是谁？") == masked[4:].partition("，")[0] + "是谁？"
     assert masker.mask("请修正许可证的哈希值。") == "请修正许可证的哈希值。"

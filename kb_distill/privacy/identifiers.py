@@ -51,12 +51,14 @@ _CHECKS = list(_SHAPES.values())
 _IBAN = re.compile(rf"[A-Z]{{2}}(?<![{ALNUM}]..)[0-9]{{2}}(?: ?[A-Z0-9]){{11,30}}")
 
 _ANY_ID = re.compile(
-    rf"(?=[A-Z\d]){START}[A-Z]{{0,3}}(?=(?:[ -]?\d){{6}})\d{{1,18}}(?:[ -]\d{{2,8}}){{0,4}}[A-Zx]?{END}",
+    rf"(?=[A-Z\d]){START}[A-Z]{{0,3}}(?=(?:[ -]?\d){{6}})"
+    rf"\d{{1,18}}(?:[ -]\d{{2,8}}){{0,4}}[A-Zx]?{END}",
     re.ASCII,
 )
 _ID_LABEL = label(
     r"ssn|(?-i:SIN)|nino|nric|aadhaar|cpf|dni|passport|social[ _](?:security|insurance)"
-    r"|national[ _](?:id|insurance|identity)|(?:identity|id)[ _]?card|tax[ _]id|driv\w+'?s? licen[cs]e",
+    r"|national[ _](?:id|insurance|identity)|(?:identity|id)[ _]?card"
+    r"|tax[ _]id|driv\w+'?s? licen[cs]e",
     "身份证|身份證|身分證|身份号码|证件号|护照|護照|社保号|驾驶证",
 )
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|(?:19|20)\d\d-(?:19|20)\d\d")

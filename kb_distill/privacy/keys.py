@@ -18,9 +18,11 @@ _VENDOR = re.compile(
 _ASSIGNED = re.compile(
     r"(?:secret|token|credentials?|(?:api|access|secret|private|account|auth|app|master|signing"
     r"|encryption|licen[cs]e)[ _-]?key|密钥|秘钥|令牌)"
-    r"(?:[\"'`*\] ]{0,4}(?:=>|[:=>|是为]| is:? )| (?=[\w+/-]{20}))[\s\"'`*]{0,8}(?P<token>[\w+/.~-]{12,})"
+    r"(?:[\"'`*\] ]{0,4}(?:=>|[:=>|是为]| is:? )| (?=[\w+/-]{20}))"
+    r"[\s\"'`*]{0,8}(?P<token>[\w+/.~-]{12,})"
     r"|(?:bearer|authorization: basic) (?P<header>[\w+/.~-]{16,})"
-    r"|(?:password|passwd|passphrase|pwd|密码|口令)[\"'`*\] ]{0,4}(?:=>|[:=>是为]| is:? )[ \"'`*:]{0,8}"
+    r"|(?:password|passwd|passphrase|pwd|密码|口令)"
+    r"[\"'`*\] ]{0,4}(?:=>|[:=>是为]| is:? )[ \"'`*:]{0,8}"
     r"(?P<password>(?:(?![\"'`,;<>()\[\]{}])[!-~]){6,})"
     r"|://[\w.%+-]{0,64}:(?P<login>[^\s/@]{3,128})@",
     re.ASCII | re.IGNORECASE,

@@ -103,18 +103,25 @@ def _chinese(text: str) -> Iterator[tuple[int, int]]:
         end = run.start()
         for (word, tag), (following, _) in zip(words, [*words[1:], ("", "")], strict=True):
             start, end = end, end + len(word)
-            name = _CHINESE_TITLE.sub("", word)
-            if word in _DOUBLE_SURNAMES and 0 < len(following) <= 2:
-                if following[0] not in _NOT_IN_NAMES and not _CHINESE_TITLE.match(following):
-                    yield start, end + len(following)
-            elif tag.startswith("nr") and len(name) > 1 and word not in _WORDS:
-                titled = name != word or _CHINESE_TITLE.match(following)
-                native = titled or name.startswith(_DOUBLE_SURNAMES)
-                native = bool(native or (name[0] in _SURNAMES and len(name) <= 3))
-                # The tagger often cuts off the last character of a name that it does not know.
-                cut = len(word) == 2 and len(following) == 1 and following not in _NOT_IN_NAMES
-                # Foreign names: "nrt" marks a transcription, and a dot parts its words.
-                dotted = "·" in (text[start - 1 : start], text[end : end + 1])
-                foreign = dotted or (tag == "nrt" and len(name) > 2)
-                if native or foreign:
-                    yield start, start + len(name) + (native and cut and not foreign)
+            dotted = "·" in (text[start - 1 : start], text[end : end + 1])
+            if length := _name_length(word, tag, following, dotted):
+                yield start, start + length
+
+
+def _name_length(word: str, tag: str, following: str, dotted: bool) -> int:
+    """Of the name that starts with `word`, or 0. A dot parts the words of a foreign name."""
+    title_follows = _CHINESE_TITLE.match(following)
+    if word in _DOUBLE_SURNAMES and 0 < len(following) <= 2:
+        return 0 if title_follows or following[0] in _NOT_IN_NAMES else len(word + following)
+    name = _CHINESE_TITLE.sub("", word)
+    if not tag.startswith("nr") or len(name) < 2 or word in _WORDS:
+        return 0
+    # "nrt" marks a transcription, but the short ones are mostly loanwords.
+    if dotted or (tag == "nrt" and len(name) > 2) or name != word or title_follows:
+        return len(name)
+    if not (name.startswith(_DOUBLE_SURNAMES) or (name[0] in _SURNAMES and len(name) <= 3)):
+        return 0
+    # The tagger often cuts the last character off a name that it does not know. That character
+    # then starts no word of the dictionary.
+    rest = rjieba.cut(following, False)[0] if following else ""
+    return len(name) + (len(name) == 2 and len(rest) == 1 and rest not in _NOT_IN_NAMES)

@@ -32,7 +32,8 @@ _NOT_PHONE = re.compile(
     re.DOTALL,
 )
 _AMERICAN = re.compile(
-    r"(?:1[ .-]?)?(?:\([2-9]\d\d\)[ \n-]?\d{3}[ .\n-]?|[2-9]\d\d([.-])\d{3}\1|[2-9]\d\d[ /]\d{3}-)\d{4}"
+    r"(?:1[ .-]?)?(?:\([2-9]\d\d\)[ \n-]?\d{3}[ .\n-]?"
+    r"|[2-9]\d\d([.-])\d{3}\1|[2-9]\d\d[ /]\d{3}-)\d{4}"
 )
 # Ways of writing that other numbers share, with the countries in which the number must exist.
 _NATIONAL = [
