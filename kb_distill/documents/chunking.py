@@ -1,23 +1,30 @@
 """Cuts a reader's headings and blocks into chunks.
 
 A section's blocks are laid end to end, and every chunk is a slice of that one text. Cutting is
-therefore a matter of choosing spans, and cannot alter or reorder anything.
+therefore a matter of choosing spans, and cannot alter or reorder anything. The one addition is a
+table's header, which is repeated above the rows that were cut off from it.
 """
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from kb_distill.documents.chunk import Chunk, PageStart
 from kb_distill.documents.parts import Block, Heading, Kind, Part
-from kb_distill.documents.sentences import Span, sentence_spans, trimmed
+from kb_distill.documents.sentences import CJK, Span, sentence_spans, trimmed
+from kb_distill.documents.tables import header_of, is_row, without_padding
 
 # How far past the limit text may run, to spare a cut inside something that belongs together.
 STRETCH = 1.3
+# A Chinese character says about as much as this many letters.
+IDEOGRAPH_WEIGHT = 2.5
 
+_IDEOGRAPH = re.compile(f"[{CJK}]")
+_BY_LINE = ("code", "table")
 _LEAD_IN = re.compile(r"[:：][*_]*$")
 
 
@@ -30,33 +37,83 @@ class _Placed(NamedTuple):
     leads_in: bool
 
 
+class _Ruler:
+    """Measures a text in characters, counting ideographs for more."""
+
+    def __init__(self, text: str) -> None:
+        self._ideographs = [found.start() for found in _IDEOGRAPH.finditer(text)]
+
+    def at(self, offset: int) -> float:
+        return offset + (IDEOGRAPH_WEIGHT - 1) * bisect_left(self._ideographs, offset)
+
+    def length(self, start: int, end: int) -> float:
+        return self.at(end) - self.at(start)
+
+
 def cut_chunks(parts: Iterable[Part], limit: int) -> list[Chunk]:
     """Chunks of at most `limit` characters, or `STRETCH` times that to keep a paragraph whole."""
     if limit < 1:
         raise ValueError(f"A chunk must be allowed at least one character, not {limit}.")
-    chunks = []
-    for section, blocks in _sections(parts):
-        text, placed, pages = _lay_out(blocks)
-        pieces = [piece for group in _groups(placed) for piece in _cut_group(text, group, limit)]
-        for start, end in _pack(pieces, limit):
-            chunks.append(Chunk(text[start:end], section, _pages_within(pages, start, end)))
-    return chunks
+    return [chunk for name, blocks in _sections(parts) for chunk in _cut(name, blocks, limit)]
 
 
 def split_to_fit(chunk: Chunk, fits: Callable[[Chunk], bool]) -> list[Chunk]:
-    """The chunk itself if it fits, or else pieces of it that do."""
-    if fits(chunk) or len(chunk.text) < 2:
+    """The chunk itself if it fits, or else even pieces of it that do.
+
+    A section name that leaves no room for a few words is shortened.
+    """
+    if fits(chunk):
         return [chunk]
-    whole = _Placed(0, len(chunk.text), "prose", False)
-    limit = max(1, len(chunk.text) * 2 // 3)
-    return [
-        piece
-        for start, end in _pack(_smallest_spans(chunk.text, whole, limit), limit)
-        for piece in split_to_fit(
-            Chunk(chunk.text[start:end], chunk.section, _pages_within([*chunk.pages], start, end)),
-            fits,
-        )
-    ]
+    section, few_words = chunk.section, chunk.text[:20]
+    while section and not fits(Chunk(few_words, section)) and fits(Chunk(few_words, None)):
+        section = section[: len(section) // 2] or None
+    blocks = list(_blocks_of(chunk))
+    limit = int(_Ruler(chunk.text).at(len(chunk.text)) * 0.7)
+    while limit:
+        pieces = _cut(section, blocks, limit)
+        if all(map(fits, pieces)):
+            return pieces
+        limit = int(limit * 0.85)
+    return [chunk]  # not even one character fits, so cutting is no help
+
+
+def _blocks_of(chunk: Chunk) -> Iterator[Block]:
+    """A chunk's paragraphs and tables, as far as its text shows them."""
+    at = 0
+    lines = re.finditer(r"^.*$", chunk.text, re.MULTILINE)
+    for row, group in groupby(lines, lambda line: is_row(line[0]) if line[0].strip() else None):
+        if row is not None:
+            run = list(group)
+            start, end = run[0].start(), run[-1].end()
+            pages = _pages_within(chunk.pages, start, end)
+            kind: Kind = "table" if row else "prose"
+            yield Block(chunk.text[start:end], kind, chunk.text[at:start], pages)
+            at = end
+
+
+def _cut(section: str | None, blocks: list[Block], limit: int) -> list[Chunk]:
+    text, placed, pages = _lay_out(blocks)
+    ruler = _Ruler(text)
+    pieces = [span for group in _groups(placed) for span in _cut_group(text, ruler, group, limit)]
+    chunks = []
+    for start, end in _pack(pieces, ruler, limit):
+        block = placed[max(0, bisect_right(placed, start, key=attrgetter("start")) - 1)]
+        header = _header_above(text, block, start, limit)
+        within = _pages_within(pages, start, end)
+        later = (replace(page, offset=page.offset + len(header)) for page in within[1:])
+        chunks.append(Chunk(header + text[start:end], section, (*within[:1], *later)))
+    return chunks
+
+
+def _header_above(text: str, block: _Placed, start: int, limit: int) -> str:
+    """What to put before a chunk that starts inside a table, unless it would swamp the rows."""
+    if block.kind != "table":
+        return ""
+    header = header_of(text[block.start : min(block.end, block.start + 4 * limit)])
+    if start <= block.start + len(header):
+        return ""
+    header = without_padding(header) + "\n"
+    return header if _Ruler(header).at(len(header)) <= limit / 2 else ""
 
 
 def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]:
@@ -94,9 +151,9 @@ def _lay_out(blocks: list[Block]) -> tuple[str, list[_Placed], list[PageStart]]:
             if not pages or pages[-1].page != start.page:
                 pages.append(replace(start, offset=at + start.offset))
         body = block.text.rstrip()
-        leads_in = block.kind != "code" and bool(_LEAD_IN.search(body))
+        leads_in = block.kind not in _BY_LINE and bool(_LEAD_IN.search(body))
         # Code keeps its first indent, or its lines would no longer line up.
-        indent = 0 if block.kind == "code" else len(body) - len(body.lstrip())
+        indent = 0 if block.kind in _BY_LINE else len(body) - len(body.lstrip())
         placed.append(_Placed(at + indent, at + len(body), block.kind, leads_in))
         at += len(block.text)
     return "".join(block.gap + block.text for block in blocks), placed, pages
@@ -114,50 +171,57 @@ def _groups(blocks: list[_Placed]) -> list[list[_Placed]]:
     return groups
 
 
-def _cut_group(text: str, group: list[_Placed], limit: int) -> list[Span]:
+def _cut_group(text: str, ruler: _Ruler, group: list[_Placed], limit: int) -> list[Span]:
     most = int(limit * STRETCH)
-    if group[-1].end - group[0].start <= most:
+    if ruler.length(group[0].start, group[-1].end) <= most:
         return [(group[0].start, group[-1].end)]
     spans: list[Span] = []
     introduced = False
     for block in group:
         # A lead-in's last sentence moves on to what follows; that may cost prose its wholeness.
-        whole = block.end - (spans[-1][0] if introduced else block.start) <= most
-        if block.kind == "code":
-            whole = block.end - block.start <= most
+        whole = ruler.length(spans[-1][0] if introduced else block.start, block.end) <= most
+        if block.kind in _BY_LINE:
+            whole = ruler.length(block.start, block.end) <= most
         if whole and not block.leads_in:
             own = [(block.start, block.end)]
         else:
-            own = _smallest_spans(text, block, limit)
-        if introduced and own[0][1] - spans[-1][0] <= most:
+            own = _smallest_spans(text, ruler, block, limit)
+        if introduced and ruler.length(spans[-1][0], own[0][1]) <= most:
             own[0] = (spans.pop()[0], own[0][1])
         spans += own
         introduced = block.leads_in
-    return _pack(spans, limit)
+    return _pack(spans, ruler, limit)
 
 
-def _smallest_spans(text: str, block: _Placed, limit: int) -> list[Span]:
+def _smallest_spans(text: str, ruler: _Ruler, block: _Placed, limit: int) -> list[Span]:
     """The block's sentences or lines; failing that its words; failing that its characters."""
     body = text[block.start : block.end]
-    if block.kind == "code":
+    if block.kind in _BY_LINE:
         units = [line.span() for line in re.finditer(r"[^\n]+", body) if line[0].strip()]
     else:
         units = sentence_spans(body)
+    if block.kind == "table":
+        # A header is no use at the end of a chunk, away from its first row.
+        first = bisect_left(units, (len(header_of(body)), 0))
+        if first < len(units) and ruler.length(block.start, block.start + units[first][1]) <= limit:
+            units[: first + 1] = [(units[0][0], units[first][1])]
     # Slices well under the limit leave the packing room to make even chunks of an endless word.
-    word = re.compile(rf"\S{{1,{max(1, limit // 4)}}}")
+    # Chinese has no spaces, so its clauses stand in for words.
+    most = max(1, limit // 4)
+    word = re.compile(rf"\S{{1,{most}}}?(?:(?<=[，；、：])|(?!\S))|\S{{1,{most}}}")
     spans = []
-    for start, end in units:
-        if end - start <= limit:
-            spans.append((start, trimmed(body, (start, end))[1]))
+    for start, end in ((block.start + start, block.start + end) for start, end in units):
+        if ruler.length(start, end) <= limit:
+            spans.append((start, trimmed(text, (start, end))[1]))
         else:
-            spans += _pack([found.span() for found in word.finditer(body, start, end)], limit)
-    return [(block.start + start, block.start + end) for start, end in spans]
+            spans += _pack([hit.span() for hit in word.finditer(text, start, end)], ruler, limit)
+    return spans
 
 
-def _pack(spans: list[Span], limit: int) -> list[Span]:
+def _pack(spans: list[Span], ruler: _Ruler, limit: int) -> list[Span]:
     """Joins neighbours into as few spans as the limit allows, of lengths as even as possible."""
-    starts = [start for start, _ in spans]
-    ends = [end for _, end in spans]
+    starts = [ruler.at(start) for start, _ in spans]
+    ends = [ruler.at(end) for _, end in spans]
     # Filling from the back gives the fewest spans, and the earliest place each one may end.
     earliest = []
     stop = len(spans)
@@ -171,12 +235,12 @@ def _pack(spans: list[Span], limit: int) -> list[Span]:
         low = max(first, earliest.pop())
         high = max(low, bisect_right(ends, starts[first] + limit) - 1)
         _, last = min((abs(ends[i] - target), i) for i in range(low, high + 1))
-        packed.append((starts[first], ends[last]))
+        packed.append((spans[first][0], spans[last][1]))
         first = last + 1
     return packed
 
 
-def _pages_within(pages: list[PageStart], start: int, end: int) -> tuple[PageStart, ...]:
+def _pages_within(pages: Sequence[PageStart], start: int, end: int) -> tuple[PageStart, ...]:
     offset = attrgetter("offset")
     first = max(0, bisect_right(pages, start, key=offset) - 1)
     within = pages[first : bisect_left(pages, end, key=offset)]

@@ -15,7 +15,7 @@ _FRONT_MATTER = re.compile(
 _KINDS: dict[str, Kind] = {
     "fence": "code",
     "code_block": "code",
-    "table_open": "code",
+    "table_open": "table",
     "list_item_open": "item",
 }
 

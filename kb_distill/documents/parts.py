@@ -1,11 +1,11 @@
 """What every reader produces: headings and blocks, in reading order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kb_distill.documents.chunk import PageStart
 
-Kind = Literal["prose", "item", "code"]
+Kind = Literal["prose", "item", "code", "table"]
 
 
 @dataclass(frozen=True)
@@ -29,3 +29,12 @@ class Block:
 
 
 Part = Heading | Block
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file's parts, and what could not be read."""
+
+    parts: list[Part]
+    warnings: list[str] = field(default_factory=list)
+    complete: bool = True  # false when installing the OCR extra could read more

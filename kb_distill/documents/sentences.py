@@ -8,17 +8,26 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from kb_distill.documents.tables import is_row
+
 Span = tuple[int, int]
 
 CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
-LIST_MARKER = re.compile(r"\s*(?:[•◦▪▫‣●○■□∙·⁃]\s*|(?:[-*+–]|\(?\d{1,3}[.)]|\(?[a-z]\))\s+)(?=\S)")
+SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+LIST_MARKER = re.compile(
+    r"\s*(?:[•◦▪▫‣●○■□∙·⁃]\s*|(?:[-*+–]|\(?\d{1,3}[.)]|\(?[a-z]\))\s+"
+    r"|(?:[\d一二三四五六七八九十]{1,3}、|（[\d一二三四五六七八九十]{1,3}）)\s*)(?=\S)"
+)
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
 _STANDS_ALONE = re.compile(r"\s*(?:[$#%] |#{1,6}\s|#!|>>> |\||[-=*_]{3,}\s*$)")
 _FIELD = re.compile(r"\s*[A-Z][\w-]*: ")
 _ENDS_LIKE_CODE = re.compile(r"(?:[{}\\]|\);)$")
 _PUNCTUATED = re.compile(r"[\w)\]`*\"'”’][.!?,](?:[\s)\"'”’*]|$)|\w:$|[。！？，]")
-_STOP = re.compile(r"[.!?…؟।]+[\"'”’»)\]*_]*[⁰¹²³⁴-⁹]*|[。！？]+[”’」』）》)\"]*[⁰¹²³⁴-⁹]*")
+_STOP = re.compile(
+    r"[.!?…؟।]+[\"'”’»)\]*_]*[⁰¹²³⁴-⁹]*|[。！？][。！？!?]*[”’」』）》】)\"*]*[⁰¹²³⁴-⁹]*"
+)
+_IDEOGRAPH = re.compile(f"[{CJK}]")
 _NEXT_WORD = re.compile(r"\s+(\S{1,20})")
 _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
 
@@ -89,19 +98,27 @@ def _unwrap(paragraph: list[tuple[int, str]]) -> Iterator[tuple[int, int, bool]]
         in_item = LIST_MARKER.match(first) and _indent(following) > _indent(first)
         if following and (punctuated or in_item) and _wraps(line, following, width):
             continue
-        yield start, at + len(line), not _STANDS_ALONE.match(first)
+        yield start, at + len(line), not _stands_alone(first)
         start, first = next_at, following
+
+
+def _stands_alone(line: str) -> bool:
+    return bool(_STANDS_ALONE.match(line)) or is_row(line)
 
 
 def _wraps(line: str, following: str, width: int) -> bool:
     """Whether the break between two lines is only there to keep them short."""
-    if _STANDS_ALONE.match(line) or _STANDS_ALONE.match(following) or LIST_MARKER.match(following):
+    if _stands_alone(line) or _stands_alone(following) or LIST_MARKER.match(following):
         return False
     if _ENDS_LIKE_CODE.search(line) or (_FIELD.match(line) and _FIELD.match(following)):
         return False
     deeper = _indent(following) - _indent(line)
     if (deeper >= 4 and not LIST_MARKER.match(line)) or (deeper > 0 and line.endswith(":")):
         return False
+    if _IDEOGRAPH.match(line[-1]):
+        # Chinese can wrap after any character, so a wrapped line is full. Latin letters in
+        # another line take half the room.
+        return len(line) >= 0.5 * width and not line.endswith("：")
     word = following.split(maxsplit=1)[0]
     full = len(line) + 1 + len(word) >= 0.75 * width
     return full or (word[0].islower() and not line.endswith(":"))
@@ -115,6 +132,10 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
     marker = LIST_MARKER.match(text, start, end)
     for stop in _STOP.finditer(text, marker.end() if marker else start, end):
         if stop[0][0] in "。！？":
+            # A title or a quotation can end in a stop while its sentence goes on.
+            if "》" not in stop[0] and not text.startswith(tuple("，、；。"), stop.end(), end):
+                yield stop.end()
+        elif stop[0][0] in ".!?" and _is_between_ideographs(text, stop):
             yield stop.end()
         elif following := _NEXT_WORD.match(text, stop.end(), end):
             # A bounded look back keeps the time linear on text without spaces.
@@ -123,6 +144,12 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
             is_number = before.strip() == word and re.fullmatch(r"[\d.]+", word)
             if not is_number and _ends_sentence(word, stop[0], following[1]):
                 yield stop.end()
+
+
+def _is_between_ideographs(text: str, stop: re.Match[str]) -> bool:
+    """Chinese is often typed with Western stops, and then without a space after them."""
+    around = text[stop.start() - 1 : stop.start()] + text[stop.end() : stop.end() + 1]
+    return len(_IDEOGRAPH.findall(around)) == 2 and around.isalpha() and ".." not in stop[0]
 
 
 def _ends_sentence(word: str, stop: str, following: str) -> bool:

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kb_distill.documents.chunk import Chunk, PageStart
-from kb_distill.documents.chunking import STRETCH, cut_chunks
+from kb_distill.documents.chunking import STRETCH, cut_chunks, split_to_fit
 from kb_distill.documents.parts import Block, Heading
 
 
@@ -90,11 +90,74 @@ def test_pages_never_run_backwards_in_a_chunk():
     assert [(chunk.page, chunk.page_end) for chunk in cut_chunks(parts, 1000)] == [(2, 2), (1, 1)]
 
 
+def test_chinese_is_cut_into_chunks_of_the_same_weight():
+    sentence = "这台水泵把池塘里的水抽到山上的水箱里去。"
+    assert texts([Block(sentence * 60)]) == [sentence * 20] * 3
+
+
+def test_endless_chinese_sentence_is_cut_between_clauses():
+    pieces = texts([Block("先打开阀门再等，" * 203)])
+    assert len(pieces) == 5
+    assert all(piece.endswith("，") for piece in pieces)
+
+
+HEADER = "Model\tLift"
+ROWS = [f"pump {i}\t{i} metres" for i in range(60)]
+
+
+def rows_under_headers(pieces):
+    assert len(pieces) > 2
+    assert all(piece.startswith(HEADER + "\npump") for piece in pieces)
+    return [row for piece in pieces for row in piece.split("\n")[1:]]
+
+
+def test_long_table_repeats_its_header_and_keeps_its_pages():
+    table = "\n".join([HEADER, *ROWS])
+    block = Block(table, "table", pages=(on_page(1), on_page(2, table.index("pump 33"))))
+    chunks = cut_chunks([block], 200)
+    assert rows_under_headers([chunk.text for chunk in chunks]) == ROWS
+    cited = [c.page_at(c.text.index(row)).page for row in ROWS for c in chunks if row in c.text]
+    assert cited == [1] * 33 + [2] * 27
+
+
+def test_split_to_fit_cuts_between_sentences_and_keeps_pages():
+    text = prose(12)
+    chunk = Chunk(text, "Care", (on_page(3), on_page(4, text.index("Sentence 007"))))
+    assert split_to_fit(chunk, lambda piece: True) == [chunk]
+    pieces = split_to_fit(chunk, lambda piece: len(piece.text) <= 320)
+    assert [(piece.section, piece.text.count(".")) for piece in pieces] == [("Care", 6)] * 2
+    assert pieces[1].pages == (on_page(3), on_page(4, pieces[1].text.index("Sentence 007")))
+
+
+def test_split_to_fit_repeats_a_header():
+    chunk = Chunk("\n".join([HEADER, *ROWS]), None)
+    pieces = split_to_fit(chunk, lambda piece: len(piece.text) <= 300)
+    assert rows_under_headers([piece.text for piece in pieces]) == ROWS
+
+
+def test_split_to_fit_shortens_a_section_that_fills_the_window():
+    def fits(piece):
+        return len(piece.section or "") + len(piece.text) <= 200
+
+    pieces = split_to_fit(Chunk(prose(4), "Why " * 60), fits)
+    assert all(map(fits, pieces))
+    assert " ".join(piece.text for piece in pieces) == prose(4)
+
+
+@given(st.text("aaB .:\n。，水-", min_size=1, max_size=300).filter(str.strip), st.integers(1, 60))
+def test_pieces_fit_and_lose_nothing(text, most):
+    pieces = [x.text for x in split_to_fit(Chunk(text, None), lambda x: len(x.text) <= most)]
+    assert all(len(piece) <= most for piece in pieces)
+    assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(
     st.lists(
         st.builds(
-            Block, st.text("aaB .:\n。-", max_size=200), st.sampled_from(["prose", "item", "code"])
+            Block,
+            st.text("aaB .:\n。，水-", max_size=200),
+            st.sampled_from(["prose", "item", "code"]),
         ),
         max_size=8,
     ),

@@ -1,10 +1,12 @@
+import hashlib
+import os
 import random
 from pathlib import Path
 
 import pytest
 
 from kb_distill.documents import files
-from kb_distill.documents.files import find_documents, read_document
+from kb_distill.documents.files import file_digest, find_documents, read_document
 from kb_distill.errors import KBError
 
 WESTERN = """# The café
@@ -38,6 +40,31 @@ def test_folders_are_walked(tmp_path):
     assert (found.files, found.skipped) == (wanted, [picture])
 
 
+def test_lock_files_and_knowledge_bases_are_passed_over(tmp_path):
+    wanted = write(tmp_path / "a.docx")
+    for name in ("~$a.docx", "kb/kb.sqlite", "kb/report.html", "kb/versions/README.md"):
+        write(tmp_path / name)
+    found = find_documents([tmp_path])
+    assert (found.files, found.skipped) == ([wanted.resolve()], [])
+
+
+def test_unreadable_folder_does_not_stop_the_rest(tmp_path, monkeypatch):
+    wanted = write(tmp_path / "open/a.md")
+    write(tmp_path / "locked/b.md")
+    scandir = os.scandir
+
+    # Permissions would not stop root.
+    def guarded(path):
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    found = find_documents([tmp_path])
+    assert found.files == [wanted.resolve()]
+    assert ["locked: Permission denied" in failure for failure in found.failures] == [True]
+
+
 def test_hidden_folder_is_read_when_named(tmp_path):
     note = write(tmp_path / ".notes/a.md")
     assert find_documents([note.parent]).files == [note.resolve()]
@@ -58,13 +85,13 @@ def test_looping_and_broken_links(tmp_path):
 def test_nothing_to_find(tmp_path):
     with pytest.raises(KBError, match=r"a\.md does not exist"):
         find_documents([tmp_path / "a.md"])
-    with pytest.raises(KBError, match=r"a\.docx is not of a supported type"):
-        find_documents([write(tmp_path / "a.docx")])
+    with pytest.raises(KBError, match=r"a\.odt is not of a supported type"):
+        find_documents([write(tmp_path / "a.odt")])
     with pytest.raises(KBError, match="Found no documents"):
         find_documents([tmp_path])
 
 
-@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+@pytest.mark.parametrize("name", ["a.md", "a.txt", "a.rst", "水 泵.HTML"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("text", "encoding"),
@@ -89,8 +116,14 @@ def test_encodings_and_line_ends_make_no_difference(tmp_path, name, newline, tex
         ("a.txt", random.Random(0).randbytes(4000), "holds binary data"),
         ("a.txt", bytes(4000), "holds binary data"),
         ("a.pdf", b"<html>Not found</html>", "is damaged"),
+        ("a.epub", b"<html>Not found</html>", "is damaged"),
+        ("a.docx", b"<html>Not found</html>", "is damaged"),
+        ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(600), "is password-protected"),
+        ("a.html", b"<!-- nothing -->", "is empty"),
+        ("a.html", b"<div>" * 1500 + b"Deep.", "is nested too deeply"),
+        ("a.html", b"Top." + b"<div>" * 5000 + b"Deep.", "is damaged"),
     ],
-    ids=["empty text", "empty pdf", "blank", "noise", "zeros", "not a pdf"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_files_are_named(tmp_path, name, data, cause):
     with pytest.raises(KBError, match=f"{name} {cause}"):
@@ -110,9 +143,26 @@ def test_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_TEXT_MB", 1)
     with pytest.raises(KBError, match="limit of 1 MB"):
         read_document(write(tmp_path / "a.txt", b"a" * 1_000_001))
+    with pytest.raises(KBError, match="limit of 1 MB"):
+        file_digest(tmp_path / "a.txt")
 
 
-@pytest.mark.parametrize("text", ["The café opens at nine.", "It costs £5 – “cheap”, they said."])
-def test_one_line_of_windows_1252_is_read_right(tmp_path, text):
-    document = read_document(write(tmp_path / "note.txt", text.encode("cp1252")))
+def test_digest(tmp_path):
+    data = random.Random(0).randbytes(3_000_000)
+    assert file_digest(write(tmp_path / "a.pdf", data)) == hashlib.sha256(data).hexdigest()
+    with pytest.raises(KBError, match=r"Cannot read .*b\.pdf"):
+        file_digest(tmp_path / "b.pdf")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("naïve", "10 °C", "It’s fine.", "£5 – “cheap”")),
+        *((text, "gb18030") for text in ("水泵", "价格：5元", "pump 水泵 manual")),
+        *((text, encoding) for text in ("é", "水") for encoding in ("utf-8", "utf-16")),
+        ("Насос поднимает воду из нижнего пруда в бак на холме за домом.", "cp1251"),
+    ],
+)
+def test_one_line_is_read_right(tmp_path, text, encoding):
+    document = read_document(write(tmp_path / "note.txt", text.encode(encoding)))
     assert [chunk.text for chunk in document.chunks] == [text]

@@ -1,14 +1,19 @@
 import re
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
+import pypdfium2
 import pytest
 from fpdf import FPDF
 from PIL import Image
+from pypdf import PdfWriter
+from pypdf.generic import DictionaryObject, NameObject, RectangleObject, TextStringObject
 
-from kb_distill.documents import pdf as pdf_reader
 from kb_distill.documents.files import read_document
-from kb_distill.documents.pdf_lines import clean
+from kb_distill.documents.pdf import ocr
+from kb_distill.documents.pdf import reader as pdf_reader
+from kb_distill.documents.pdf.lines import clean
 from kb_distill.errors import KBError
 
 FILLER = "The pump lifts water from the lower pond to the tank on the hill behind the house."
@@ -169,15 +174,88 @@ def test_contents_and_index_are_left_out_but_a_price_list_is_not(read):
     assert (section, len(text.splitlines())) == ("Prices", 5)
 
 
-def test_table_rows_keep_their_lines(read):
+@pytest.mark.parametrize("borders", ["ALL", "INTERNAL", "MINIMAL", "HORIZONTAL_LINES", "NONE"])
+def test_table_over_pages_keeps_every_row_under_its_header(read, borders):
+    book = Book(running_head="The Pump Handbook")
+    book.paragraph(FILLER)
+    rows = [(f"pump {i}", f"{i} m" if i % 5 else "", "Hale and Sons") for i in range(70)]
+    with book.table([("Model", "Lift", "Maker"), *rows], borders_layout=borders, text_align="L"):
+        pass
+    chunks = read(book, chunk_chars=400).chunks
+    assert chunks[0].text == FILLER
+    tables = [chunk.text.split("\n") for chunk in chunks[1:]]
+    assert {table[0] for table in tables} == {"Model\tLift\tMaker"}
+    assert [row for table in tables for row in table[1:]] == ["\t".join(row) for row in rows]
+    assert chunks[-1].page_end == book.page_no() > 1
+
+
+def test_wrapped_and_spanning_cells(read):
     book = Book()
     book.set_font("helvetica", size=11)
-    rows = [("Model", "Lift", "Maker"), ("small", "4 m", "Hale"), ("large", "9 m", "Ames")]
-    for row in rows:
-        for cell in row:
-            book.cell(60, 5, cell)
-        book.ln()
-    assert contents(read(book)) == [(None, "\n".join(map(" ".join, rows)))]
+    with book.table(text_align="L") as table:
+        table.row(("Maker", "Use", "Built"))
+        row = table.row()
+        row.cell("Hale", rowspan=2)
+        row.cell(FILLER)
+        row.cell("1921")
+        table.row(("wells", "1930"))
+    expected = f"Maker\tUse\tBuilt\nHale\t{FILLER}\t1921\nHale\twells\t1930"
+    assert contents(read(book)) == [(None, expected)]
+
+
+def two_columns():
+    """A page drawn straight across its columns, and its text in reading order."""
+    book = Book()
+    book.set_font("helvetica", size=11)
+    sides = [
+        [f"{side} line {word} runs on from the pond to the" for word in "abcdef"]
+        for side in ("left", "right")
+    ]
+    for i, pair in enumerate(zip(*sides, strict=True)):
+        for x, line in zip((25, 110), pair, strict=True):
+            book.text(x, 60 + 5 * i, line)
+    return book, " ".join(sides[0] + sides[1])
+
+
+def words(document):
+    return " ".join(word for chunk in document.chunks for word in chunk.text.split())
+
+
+def test_columns_drawn_across_are_read_downwards(read):
+    book, expected = two_columns()
+    assert words(read(book)) == expected
+
+
+@pytest.mark.parametrize("shown", [0, 90, 180, 270])
+@pytest.mark.parametrize("drawn", [0, 90, 180, 270])
+def test_rotation_makes_no_difference(read, tmp_path, drawn, shown):
+    book = Book(running_head="The Pump Handbook")
+    for maker in ("Hale", "Ames"):
+        book.paragraph(f"{maker} says so. " + " ".join([FILLER] * 2))
+        with book.table([("Maker", "Lift"), (maker, "4 m")]):
+            pass
+        book.add_page()
+    expected = read(book)
+    turned = PdfWriter(clone_from=tmp_path / "book.pdf")
+    for page in turned.pages:
+        page.rotate(drawn).transfer_rotation_to_content()
+        page.rotate(shown)
+    turned.write(tmp_path / "turned.pdf")
+    assert read_document(tmp_path / "turned.pdf") == expected
+
+
+def test_filled_in_form(tmp_path):
+    book = Book()
+    book.paragraph("Serial number:")
+    form = PdfWriter(clone_from=BytesIO(book.output()))
+    field = {"/Subtype": NameObject("/Widget"), "/FT": NameObject("/Tx")}
+    field |= {"/T": TextStringObject("serial"), "/V": TextStringObject("A-1921")}
+    field |= {"/Rect": RectangleObject([160, 756, 260, 772])}
+    form.add_annotation(0, DictionaryObject({NameObject(key): field[key] for key in field}))
+    fields = DictionaryObject({NameObject("/Fields"): form.pages[0]["/Annots"]})
+    form.root_object[NameObject("/AcroForm")] = fields
+    form.write(tmp_path / "form.pdf")
+    assert words(read_document(tmp_path / "form.pdf")) == "Serial number: A-1921"
 
 
 def test_footnote_mark_does_not_change_a_number(read):
@@ -191,28 +269,87 @@ def test_footnote_mark_does_not_change_a_number(read):
     assert contents(read(book)) == [(None, "The tank holds 750¹ litres.")]
 
 
-def test_scanned_pages_are_reported_and_blank_ones_are_not(read):
+@pytest.fixture
+def without_ocr(monkeypatch):
+    monkeypatch.setattr(ocr, "find_spec", lambda name: None)
+
+
+def test_without_ocr_scans_are_listed_and_blank_pages_are_not(read, without_ocr):
     book = Book()
     book.paragraph(FILLER)
     book.add_page()
-    book.add_page()
-    book.picture()
-    assert read(book).textless_pages == [3]
+    for _ in range(2):
+        book.add_page()
+        book.picture()
+    document = read(book)
+    (warning,) = document.warnings
+    assert re.search(r'book\.pdf has no usable text on pages 3-4.*pip install "\.\[ocr]"', warning)
+    assert not document.complete
 
 
-def test_scan(read):
+def test_without_ocr_a_scan_is_refused(read, without_ocr):
     book = Book()
     book.picture()
-    with pytest.raises(KBError, match=r"book\.pdf has no text.*ocrmypdf"):
+    with pytest.raises(KBError, match=r"book\.pdf has no usable text on page 1.*pip install"):
         read(book)
 
 
-def test_password(read):
+def test_font_without_a_character_map_is_no_usable_text(tmp_path, without_ocr):
     book = Book()
-    book.paragraph(FILLER)
-    book.set_encryption(owner_password="owner", user_password="reader")
-    with pytest.raises(KBError, match=r"book\.pdf is password-protected"):
-        read(book)
+    book.add_font("dejavu", fname=Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
+    book.paragraph(FILLER, font="dejavu")
+    (tmp_path / "book.pdf").write_bytes(book.output().replace(b"/ToUnicode", b"/NoUnicode"))
+    with pytest.raises(KBError, match="no usable text on page 1"):
+        read_document(tmp_path / "book.pdf")
+
+
+@pytest.mark.parametrize("angle", [1, 90, 180])
+def test_ocr_reads_a_scan_any_way_up(read, angle):
+    printed = Book()
+    printed.paragraph(f"{FILLER} It was built in 1921.")
+    page = pypdfium2.PdfDocument(bytes(printed.output()))[0].render(scale=2).to_pil()
+    picture = page.crop((100, 50, 1150, 450)).rotate(angle, expand=True, fillcolor="white")
+    book = Book()
+    book.paragraph("The next page is a scan.")
+    book.add_page(format=[side / 2 / book.k for side in picture.size])
+    book.image(picture, 0, 0, book.w, book.h)
+    told = []
+    document = read(book, on_ocr=lambda *progress: told.append(progress))
+    assert words(document) == f"The next page is a scan. {FILLER} It was built in 1921."
+    assert (document.chunks[-1].page_end, told) == (2, [(0, 1)])
+    assert (document.warnings, document.complete) == ([], True)
+
+
+@pytest.mark.parametrize("damage", ["content", "page"])
+def test_one_damaged_page_costs_that_page(tmp_path, damage):
+    book = Book()
+    for name in ("First", "Second", "Third"):
+        book.paragraph(f"{name} page. {FILLER}")
+        book.add_page()
+    data = bytes(book.output())
+    if damage == "content":
+        start, end = list(re.finditer(rb"(?s)\bstream\n(.*?)\nendstream", data))[1].span(1)
+        data = data[:start] + b"\xff" * (end - start) + data[end:]
+    else:
+        data = re.sub(rb"(/Kids \[\d+ 0 R\s)\d", rb"\g<1>0", data)
+    (tmp_path / "book.pdf").write_bytes(data)
+    document = read_document(tmp_path / "book.pdf")
+    assert re.findall(r"(\w+) page", words(document)) == ["First", "Third"]
+    assert ["book.pdf is damaged on page 2," in text for text in document.warnings] == [True]
+    assert document.complete
+
+
+def test_password(tmp_path):
+    for name, password in (("locked.pdf", "réader"), ("open.pdf", "")):
+        book = Book()
+        book.paragraph(FILLER)
+        book.set_encryption(owner_password="owner", user_password=password)
+        book.output(tmp_path / name)
+        assert words(read_document(tmp_path / name, password="réader")) == FILLER
+    with pytest.raises(KBError, match=r"locked\.pdf is password-protected.*with --password"):
+        read_document(tmp_path / "locked.pdf")
+    with pytest.raises(KBError, match="the password is wrong"):
+        read_document(tmp_path / "locked.pdf", password="guess")
 
 
 def test_truncated(tmp_path):

@@ -53,7 +53,32 @@ def test_plain_text_that_only_looks_like_a_heading(line):
     assert read(read_plain_text, text) == [(None, text)]
 
 
-PIECES = ["word", "End.", "run:", " ", "    ", "\n", "\n\n", "* ", "1) ", "```", "> ", "|", "。"]
+@pytest.mark.parametrize("reader", [read_markdown, read_plain_text])
+def test_long_table_repeats_its_header(reader):
+    rows = [f"| pump {i} | {i} m |" for i in range(40)]
+    pieces = read(reader, "\n".join(["| Model | Lift |", "| --- | --- |", *rows]), 200)
+    assert len(pieces) > 2
+    assert all(text.startswith("| Model | Lift |\n| --- | --- |\n| pump") for _, text in pieces)
+    assert [row for _, text in pieces for row in text.split("\n")[2:]] == rows
+
+
+def test_contents_are_left_out_but_a_packing_list_is_not():
+    body = "\n\nChapter 1. Pumps\n\nA.\n\nChapter 2. Valves\n\nB.\n\nChapter 3. Oil\n\nC."
+    contents = "Contents\n\n1. Pumps\n2. Valves\n3. Oil"
+    assert [text for _, text in read(read_plain_text, contents + body)] == ["A.", "B.", "C."]
+    packed = "Contents\n\n1 hose\n2 clips\n4 screws"
+    assert read(read_plain_text, packed + body)[0] == (None, packed)
+
+
+def test_chinese_chapters_need_no_blank_lines():
+    text = "第一章 水泵\n　　它很旧。\n　　第二章说的是阀门，请看。\n第二章 阀门\n　　它很新。"
+    assert read(read_plain_text, text) == [
+        ("第一章 水泵", "它很旧。\n　　第二章说的是阀门，请看。"),
+        ("第二章 阀门", "它很新。"),
+    ]
+
+
+PIECES = ["word", "End.", "run:", " ", "    ", "\n", "\n\n", "* ", "1) ", "```", "> ", "。"]
 PIECES += ["[a]: b", "<div>", "\t", "\f", "\u2028", "\xa0"]
 
 
@@ -64,3 +89,12 @@ def test_chunks_are_slices_of_the_source_and_cover_it(reader, text, limit):
     pieces = [piece for _, piece in read(reader, text, limit)]
     assert all(piece in text and len(piece) <= 1.3 * limit for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("reader", [read_markdown, read_plain_text])
+@given(
+    st.lists(st.sampled_from(["|a|b|\n", "|-|-|\n", "c\td\n", "\n", "End."])), st.integers(5, 40)
+)
+def test_tables_only_add_to_the_text(reader, pieces, limit):
+    characters = iter("".join(text for _, text in read(reader, "".join(pieces), limit)))
+    assert all(character in characters for character in "".join("".join(pieces).split()))

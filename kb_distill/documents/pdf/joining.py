@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from kb_distill.documents.pdf_lines import Line
+from kb_distill.documents.pdf.lines import Line
 from kb_distill.documents.sentences import CJK
 
 _WORD = re.compile(r"[^\W_]+")
@@ -20,7 +20,7 @@ class Joiner:
     def __init__(self, lines: Iterable[Line]) -> None:
         self._seen: Counter[str] = Counter()
         broken = False
-        for line in lines:
+        for line in chain.from_iterable(map(_printed, lines)):
             text = line.text.lower()
             words = _WORD.findall(text)
             # The halves of a broken word are no evidence of anything.
@@ -51,7 +51,9 @@ class Joiner:
             if after in ("and", "or", "und", "oder") and not self._seen[token[:-1].lower() + after]:
                 return text + " "  # "pre- and post-install"
             return text if self._is_real_hyphen(token, after, line.ends_mono) else text[:-1]
-        if _CJK.match(text[-1]) and _CJK.match(after):
+        # Chinese puts no space between its characters, nor beside its punctuation.
+        wide = [char for char in (text[-1], after[0]) if _CJK.match(char)]
+        if len(wide) == 2 or (wide and not wide[0].isalnum()):
             return text
         if text[-1] in "—–" and len(token) > 1:
             return text
@@ -77,6 +79,10 @@ class Joiner:
         if min(len(head), len(tail)) < 4:
             return False
         return self._prefixes[head] >= 3 or bool(self._seen[head] and self._seen[tail])
+
+
+def _printed(line: Line) -> Iterable[Line]:
+    return chain.from_iterable(line.row.cells) if line.row else [line]
 
 
 def _breaks_path(line: Line, token: str, following: Line, after: str) -> bool:

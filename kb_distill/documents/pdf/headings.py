@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from kb_distill.documents.chunk import PageStart
+from kb_distill.documents.contents_titles import CONTENTS_TITLE
 from kb_distill.documents.parts import Heading
-from kb_distill.documents.pdf_contents import CONTENTS_TITLE
-from kb_distill.documents.pdf_joining import Joiner
-from kb_distill.documents.pdf_lines import Line, body_size
+from kb_distill.documents.pdf.joining import Joiner
+from kb_distill.documents.pdf.lines import Line, body_size
 
 _MAX_LINES = 6
 _MAX_CHARS = 300
@@ -101,7 +101,7 @@ def _printed_title(page: list[Line], bookmark: Bookmark, taken: set[int], size: 
         number = _NUMBER.match(first.text + " ")
         text = ""
         for stop in range(start, min(start + _MAX_LINES, len(page))):
-            if stop in taken or len(_key(text)) > len(title) + 12:
+            if stop in taken or page[stop].row or len(_key(text)) > len(title) + 12:
                 break
             text += " " + page[stop].text
             bare = text[number.end() + 1 :] if number else text
@@ -138,7 +138,7 @@ def _prominent(page: list[Line], start: int, taken: set[int], size: float) -> ra
     first = page[start]
     larger = first.size >= (1.08 if first.bold else 1.18) * size
     numbered = first.bold and first.size >= 0.95 * size and _SUBSECTION.match(first.text)
-    if start in taken or not (larger or numbered):
+    if start in taken or first.row or not (larger or numbered):
         return range(0)
     if start and start - 1 not in taken and _runs_on(page[start - 1], first):
         return range(0)
@@ -180,7 +180,7 @@ def _labels_figure(page: list[Line], span: range) -> bool:
 def _runs_on(line: Line, following: Line) -> bool:
     same_font = (line.size, line.bold) == (following.size, following.bold)
     close = 0 < line.y - following.y < 1.6 * line.size
-    return same_font and close and not _SUBSECTION.match(following.text)
+    return same_font and close and not (following.row or _SUBSECTION.match(following.text))
 
 
 def _font_level(lines: list[Line]) -> int:

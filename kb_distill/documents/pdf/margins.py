@@ -7,7 +7,7 @@ height: it is a margin if the lines there mostly stand apart from the body and r
 import re
 from collections import Counter, defaultdict
 
-from kb_distill.documents.pdf_lines import Line, body_size, line_spacing
+from kb_distill.documents.pdf.lines import Line, body_size, line_spacing
 
 _PAGE_NUMBER = re.compile(r"(?i:page )?[-–— ]*(\d{1,4}|[ivxl]{1,7})(?: ?(?:/|of) ?\d+)?[-–— ]*")
 _MARGIN = 0.2  # of the page's height; LaTeX's article class puts its page number at 0.17
@@ -43,6 +43,9 @@ def _outer_lines(page: list[Line], size: float, spacing: float) -> list[Line]:
     for inwards in (downwards, downwards[::-1]):
         for count, line in enumerate(inwards[:3], start=1):
             if _MARGIN < line.height_on_page < 1 - _MARGIN or line.size > 1.15 * size:
+                break
+            # A running head can be set as a small table; a long table's rows are the body.
+            if line.row and line.row.rows > 3:
                 break
             if count == len(page):
                 # Alone on a page, text is the body unless it is a single line.

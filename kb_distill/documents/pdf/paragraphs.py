@@ -1,4 +1,4 @@
-"""Gathers a PDF's lines into paragraphs, list items and code blocks, across pages and columns."""
+"""Gathers a PDF's lines into paragraphs, list items, code and tables, across pages and columns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from itertools import groupby
 
 from kb_distill.documents.chunk import PageStart
 from kb_distill.documents.parts import Block, Heading, Kind, Part
-from kb_distill.documents.pdf_joining import Joiner
-from kb_distill.documents.pdf_lines import Line, body_size, line_spacing
+from kb_distill.documents.pdf.joining import Joiner
+from kb_distill.documents.pdf.lines import Line, body_size, line_spacing
 from kb_distill.documents.sentences import LIST_MARKER
+from kb_distill.documents.tables import row_text
 
 _MONO_WIDTH = 0.6  # of a character, as a multiple of the font size
 
@@ -92,6 +93,8 @@ def _start(before: _Run | None, line: Line, layout: _Layout) -> _Run:
     kind: Kind = "item" if LIST_MARKER.match(line.text) else "prose"
     if line.mono and not layout.typewritten:
         kind = "code"
+    if line.row:
+        kind = "table"
     if before is None:
         return _Run([line], kind)
     last = before.lines[-1]
@@ -105,6 +108,8 @@ def _start(before: _Run | None, line: Line, layout: _Layout) -> _Run:
 def _extend(run: _Run, line: Line, layout: _Layout) -> bool:
     """Adds the line to the run, if it belongs there."""
     last = run.lines[-1]
+    if run.kind == "table" or line.row:
+        return _extend_table(run, line)
     if run.kind == "code":
         step = last.y - line.y
         # One blank line does not end a listing, nor does a comment in another font.
@@ -120,6 +125,22 @@ def _extend(run: _Run, line: Line, layout: _Layout) -> bool:
     if belongs:
         run.lines.append(line)
     return belongs
+
+
+def _extend_table(run: _Run, line: Line) -> bool:
+    header, last = run.lines[0], run.lines[-1]
+    if not (header.row and line.row):
+        return False
+    if line.row.number == 0:
+        # A table that goes on overleaf repeats its header, or has none there.
+        if line.page == last.page or len(line.row.cells) != len(header.row.cells):
+            return False
+        if line.text == header.text:
+            return True
+        if line.bold or last.height_on_page > 0.3:
+            return False
+    run.lines.append(line)
+    return True
 
 
 def _wraps(run: _Run, line: Line, layout: _Layout) -> bool:
@@ -188,7 +209,11 @@ def _is_full(run: _Run, following: Line, layout: _Layout) -> bool:
 
 
 def _block(run: _Run, joiner: Joiner) -> Block:
-    pieces = _code_pieces(run.lines) if run.kind == "code" else joiner.pieces(run.lines)
+    if run.kind == "table":
+        rows = [row_text(map(joiner.join, line.row.cells)) for line in run.lines if line.row]
+        pieces = [row + "\n" for row in rows[:-1]] + rows[-1:]
+    else:
+        pieces = _code_pieces(run.lines) if run.kind == "code" else joiner.pieces(run.lines)
     pages: list[PageStart] = []
     offset = 0
     for line, piece in zip(run.lines, pieces, strict=True):

@@ -3,13 +3,9 @@
 import re
 from itertools import pairwise
 
-from kb_distill.documents.pdf_lines import Line
+from kb_distill.documents.contents_titles import CONTENTS_TITLE
+from kb_distill.documents.pdf.lines import Line
 
-CONTENTS_TITLE = re.compile(
-    r"(?i)(?:table of )?contents|list of (?:tables|figures|examples)|(?:subject |general )?index"
-    r"|(?:inhalts|stichwort|abbildungs|tabellen)verzeichnis|inhalt|table des matières|sommaire"
-    r"|[íi]ndice|contenido|sumário|содержание|оглавление|目 ?[录錄次]|索 ?引"
-)
 _LEADER = re.compile(r"(?:[.·…] ?){4}\W{0,3}(\d{1,4}|[ivxl]{1,7})$")
 _REFERENCE = re.compile(r"[\s.,–-](\d{1,4}|[ivxl]{1,7})(?: ?ff?\.?)?,?$")
 _MAX_WRAP = 4  # lines in a row without a page number: a long title, or an index's letter

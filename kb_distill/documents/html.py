@@ -1,0 +1,162 @@
+"""Reads HTML as a browser shows it. The EPUB, DOCX and reStructuredText readers end here too."""
+
+import re
+from html import escape
+from pathlib import Path
+
+from lxml import etree
+from lxml.html import HtmlElement, HTMLParser
+
+from kb_distill.documents.html_pruning import prune
+from kb_distill.documents.html_tables import holds_data, table_text
+from kb_distill.documents.parts import Block, Heading, Kind, Part
+from kb_distill.documents.sentences import CJK, SUPERSCRIPTS
+from kb_distill.errors import KBError
+
+_HEADING = re.compile(r"h[1-6]")
+_BLOCK = re.compile(
+    r"p|div|section|article|aside|main|header|footer|blockquote|center|address|figure|figcaption"
+    r"|details|summary|form|fieldset|legend|hgroup|hr|ul|ol|dl|dd|dt|table|caption|tr|td|th"
+)
+_LINE_BREAK = "\0"  # no parsed text holds one
+_WRAP_IN_CHINESE = re.compile(rf"(?<=[{CJK}])[ \t]*\n\s*(?=[{CJK}])")
+_UNPRINTED = re.compile("[\xad\u200b\ufeff]")
+_VERSE_CHARS = 100
+
+
+def read_html(text: str, path: Path) -> list[Part]:
+    return parts_of(parse_html(text, path))
+
+
+def parse_html(text: str, path: Path) -> HtmlElement:
+    """An HTML parser knows only HTML's own entities, and loads nothing, so it reads XHTML too."""
+    if text.lstrip().startswith("<?xml"):
+        text = re.sub(r"<!\[CDATA\[(.*?)(?:]]>|\Z)", lambda data: escape(data[1]), text, flags=re.S)
+    # The parser drops whatever follows the end tags, where a browser shows it.
+    text = re.sub(r"(?i)</(?:body|html)\s*>", "", text)
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    root = etree.fromstring(text.encode() or b" ", parser)
+    if root is None:
+        return parser.makeelement("html")
+    if fatal := parser.error_log.filter_from_fatals():
+        raise KBError(f"{path} is damaged ({fatal[0].message.strip()}). Export it again.")
+    return root
+
+
+def parts_of(root: HtmlElement) -> list[Part]:
+    prune(root)
+    # Old pages leave these open, so that they nest thousands deep.
+    etree.strip_tags(root, "font", "b", "i")
+    flow = _Flow()
+    flow.read_inside(root)
+    flow.end_block()
+    return flow.parts
+
+
+def _text_of(element: HtmlElement) -> str:
+    """All of an element's text, on one line."""
+    flow = _Flow()
+    flow.read_inside(element)
+    flow.end_block()
+    return " ".join(word for part in flow.parts for word in part.text.split())
+
+
+class _Flow:
+    """Gathers text until an element ends the block."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self._pieces: list[str] = []
+        self._marker = ""  # of a list item that has had no text yet
+        self._depth = 0
+        self._gap = "\n\n"
+
+    def read_inside(self, element: HtmlElement) -> None:
+        self._pieces.append(element.text or "")
+        number = _number(element.get("start"), 1)
+        for child in element:
+            if child.tag == "li":
+                number = _number(child.get("value"), number)
+                self._read_item(child, f"{number}. " if element.tag == "ol" else "- ")
+                number += 1
+            else:
+                self._read(child)
+            self._pieces.append(child.tail or "")
+
+    def end_block(self) -> None:
+        text = _WRAP_IN_CHINESE.sub("", _UNPRINTED.sub("", "".join(self._pieces)))
+        self._pieces = []
+        lines = (" ".join(line.split()) for line in text.split(_LINE_BREAK))
+        if text := re.sub(r"\n{3,}", "\n\n", "\n".join(lines).strip()):
+            self._add(self._marker + text, "item" if self._depth else "prose")
+
+    def _add(self, text: str, kind: Kind) -> None:
+        last = self.parts[-1] if self.parts else None
+        in_list = self._marker and isinstance(last, Block) and last.kind == "item"
+        self.parts.append(Block(text, kind, "\n" if in_list else self._gap))
+        self._marker, self._gap = "", "\n\n"
+
+    def _read(self, element: HtmlElement) -> None:
+        tag = element.tag
+        if tag == "br":
+            self._pieces.append(_LINE_BREAK)
+        elif _is_raised(element) and element.text_content().strip().isdecimal():
+            # Or 750 with note 1 would be 7501.
+            self._pieces.append(element.text_content().translate(SUPERSCRIPTS))
+        elif tag == "input" and element.get("type") == "checkbox":
+            self._pieces.append("☐ " if element.get("checked") is None else "☒ ")
+        elif _HEADING.fullmatch(tag):
+            self.end_block()
+            if title := _text_of(element):
+                self.parts.append(Heading(title, _number(element.get("aria-level"), int(tag[1]))))
+        elif tag == "pre":
+            self._read_code(element)
+        elif tag == "table" and holds_data(element):
+            self._read_table(element)
+        elif _BLOCK.fullmatch(tag):
+            self._read_block(element)
+        else:
+            self.read_inside(element)
+
+    def _read_block(self, element: HtmlElement) -> None:
+        self.end_block()
+        if element.tag == "p" and element.getparent().tag != "dd":
+            self._gap = "\n\n"
+        self.read_inside(element)
+        # Lines of verse, and a term above its definition, are not paragraphs.
+        length = len("".join(self._pieces).strip())
+        is_line = element.tag in ("div", "dt") and 0 < length < _VERSE_CHARS
+        self.end_block()
+        self._gap = "\n" if is_line else "\n\n"
+
+    def _read_item(self, item: HtmlElement, marker: str) -> None:
+        self.end_block()
+        self._marker = "  " * self._depth + marker
+        self._depth += 1
+        self.read_inside(item)
+        self.end_block()
+        self._depth -= 1
+        self._marker = ""
+
+    def _read_code(self, element: HtmlElement) -> None:
+        self.end_block()
+        for line_break in element.iter("br"):
+            line_break.tail = "\n" + (line_break.tail or "")
+        if code := element.text_content().replace("\xa0", " ").lstrip("\n").rstrip():
+            self._add(code, "code")
+
+    def _read_table(self, table: HtmlElement) -> None:
+        for caption in table.findall("caption"):
+            self._read_block(caption)
+        self.end_block()
+        self._gap = "\n\n"
+        if text := table_text(table, _text_of):
+            self._add(text, "table")
+
+
+def _is_raised(element: HtmlElement) -> bool:
+    return element.tag == "sup" or "noteref" in element.get("epub:type", element.get("role", ""))
+
+
+def _number(attribute: str | None, default: int) -> int:
+    return int(attribute) if attribute and attribute.isdecimal() and len(attribute) < 9 else default

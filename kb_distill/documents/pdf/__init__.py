@@ -1,0 +1,1 @@
+"""Reads PDFs, which hold placed characters and no structure."""

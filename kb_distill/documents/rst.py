@@ -1,0 +1,142 @@
+"""Reads reStructuredText with docutils, keeping the text of directives that only Sphinx knows."""
+
+import re
+from io import StringIO
+from pathlib import Path
+from textwrap import dedent
+
+from docutils import nodes
+from docutils.core import publish_doctree
+from lxml.html import Element, HtmlElement
+
+from kb_distill.documents.html import parts_of
+from kb_distill.documents.parts import Reading
+
+_SETTINGS = {
+    # A document must not reach other files or the network, nor a docutils.conf allow it to.
+    "file_insertion_enabled": False,
+    "raw_enabled": False,
+    "_disable_config": True,
+    "halt_level": 5,
+    "doctitle_xform": False,
+    "docinfo_xform": False,
+    "syntax_highlight": "none",
+}
+_TAGS = {
+    "bullet_list": "ul",
+    "enumerated_list": "ol",
+    "list_item": "li",
+    "literal_block": "pre",
+    "doctest_block": "pre",
+    "math_block": "pre",
+    "line": "div",
+    "term": "dt",
+    "field_name": "dt",
+    "option_group": "dt",
+    "option": "span",
+    "option_string": "span",
+    "option_argument": "span",
+    "superscript": "sup",
+    "table": "table",
+    "thead": "thead",
+    "tbody": "tbody",
+    "row": "tr",
+    "entry": "td",
+}
+_UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.raw, nodes.pending)
+_DIRECTIVE = re.compile(r"\.\. +([\w:+.-]+?) ?::(.*)((?:\n +:[\w-]+:.*)*)((?s:.*))")
+_NO_TEXT = re.compile(r"toctree|index|highlight|(?:py:)?(?:current)?module|auto\w+|raw|image|meta")
+_CODE = re.compile(r"code|code-block|sourcecode|doctest|test\w+|math|productionlist")
+_ROLE = re.compile(r"(?s):[\w:+.-]+:`[~!]?(.+?)(?:\s<[^<>]*>)?`")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def read_rst(text: str, path: Path) -> Reading:
+    root = Element("html")
+    included: list[str] = []
+    _convert(_parse(text), root, included)
+    if not included:
+        return Reading(parts_of(root))
+    warning = (
+        f"{path} includes other files, which were not followed: {', '.join(included)}. "
+        "Add them as documents of their own."
+    )
+    return Reading(parts_of(root), [warning])
+
+
+def _parse(text: str) -> nodes.document:
+    # The limit also bounds what a substitution may expand to, so it is raised no further.
+    longest = max(len(line.expandtabs()) for line in text.split("\n"))
+    settings = {"warning_stream": StringIO(), "line_length_limit": max(10_000, longest)}
+    return publish_doctree(text, settings_overrides=_SETTINGS | settings)
+
+
+def _convert(node: nodes.Node, parent: HtmlElement, included: list[str]) -> None:
+    """Adds the node to an HTML tree. Docutils' own writer would read the files of images."""
+    if isinstance(node, nodes.Text):
+        _add(parent, "span", node.astext())
+    elif isinstance(node, nodes.problematic):
+        role = _ROLE.fullmatch(node.astext())
+        _add(parent, "span", role[1] if role else node.astext())
+    elif isinstance(node, nodes.system_message):
+        _salvage(node, parent, included)
+    elif isinstance(node, (nodes.footnote_reference, nodes.citation_reference, nodes.label)):
+        _add(parent, "dt" if isinstance(node, nodes.label) else "span", f"[{node.astext()}]")
+    elif isinstance(node, nodes.Element) and not isinstance(node, _UNSEEN):
+        if isinstance(node, nodes.topic) and "contents" in node["classes"]:
+            return
+        wrapper = isinstance(node, (nodes.tgroup, nodes.document))
+        element = parent if wrapper else _open(node, parent)
+        for child in node.children:
+            _convert(child, element, included)
+
+
+def _open(node: nodes.Element, parent: HtmlElement) -> HtmlElement:
+    plain = "span" if isinstance(node, nodes.Inline) else "p"
+    element = _add(parent, _TAGS.get(node.tagname, plain))
+    if isinstance(node, nodes.title) and isinstance(node.parent, nodes.section):
+        element.tag = "h1"
+        element.set("aria-level", str(sum(1 for _ in element.iterancestors())))
+    elif isinstance(node, nodes.title) and isinstance(node.parent, nodes.table):
+        element.tag = "caption"
+    elif isinstance(node, (nodes.definition, nodes.field_body, nodes.description)):
+        element.tag = "dd"
+    elif isinstance(node, nodes.Admonition) and node.tagname != "admonition":
+        element.text = f"{node.tagname.capitalize()}:"
+    elif isinstance(node, nodes.option) and len(parent) > 1:
+        element.text = ", "
+    elif isinstance(node, nodes.option_argument):
+        element.text = node.get("delimiter", " ")
+    element.set("start", str(node.get("start", 1)))
+    element.set("colspan", str(node.get("morecols", 0) + 1))
+    element.set("rowspan", str(node.get("morerows", 0) + 1))
+    return element
+
+
+def _salvage(message: nodes.system_message, parent: HtmlElement, included: list[str]) -> None:
+    """Keeps the source that docutils gave up on, which it quotes in its message."""
+    for quoted in message.findall(nodes.literal_block):
+        directive = _DIRECTIVE.match(quoted.astext())
+        if not directive:
+            # After a mere warning, the source is in the tree as well.
+            if message["level"] >= 3:
+                _add(parent, "pre", quoted.astext())
+            continue
+        name, argument, options, body = directive.groups()
+        if source := re.search(r":(?:file|url):(.*)", options):
+            included.append(source[1].strip())
+        elif name in ("include", "literalinclude"):
+            included.append(argument.strip())
+        elif _CODE.fullmatch(name):
+            _add(parent, "pre", dedent(body))
+        elif not _NO_TEXT.fullmatch(name):
+            label = name if name.startswith(("version", "deprecated")) else ""
+            _convert(_parse(f"{label} {argument}".strip()), parent, included)
+            _convert(_parse(dedent(body)), parent, included)
+
+
+def _add(parent: HtmlElement, tag: str, text: str = "") -> HtmlElement:
+    element = Element(tag)
+    element.text = _CONTROL.sub(" ", text)
+    parent.append(element)
+    return element
