@@ -1,0 +1,39 @@
+"""Exports a student for llama.cpp and Ollama."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kb_distill.errors import KBError
+from kb_distill.export.card import write_card
+from kb_distill.export.gguf_file import KINDS, check_convertible, write_gguf
+from kb_distill.export.modelfile import modelfile
+from kb_distill.export.staging import staged
+from kb_distill.export.student import Student
+
+_USAGE = """\
+## Running it
+
+From this folder, with Ollama or with llama.cpp:
+
+```sh
+ollama create student && ollama run student
+llama-server -m {name}
+```"""
+
+
+def export_gguf(
+    version: Path, out: Path, sources: Sequence[str], bits: int = 8, language: str = "en"
+) -> None:
+    """Writes the quantised model, a Modelfile and a model card. The rest is as `export_hf`."""
+    if bits not in KINDS:
+        raise KBError(f"Cannot quantise to {bits} bits. Choose 8 or 4.")
+    student = Student.of(version, language)
+    name = f"student-{KINDS[bits].name}.gguf"
+    with staged(out) as draft:
+        tokenizer = student.tokenizer()
+        check_convertible(student.config(), tokenizer)
+        text = modelfile(name, tokenizer, student.system)
+        # On Windows, a carriage return would otherwise end up inside the template.
+        (draft / "Modelfile").write_text(text, encoding="utf-8", newline="\n")
+        write_card(draft, student, sources, _USAGE.format(name=name))
+        write_gguf(student.merged(), tokenizer, draft / name, bits)

@@ -1,0 +1,74 @@
+"""A version's student, as a model that needs neither its adapter nor kb-distill."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from kb_distill.documents.chunk import Chunk
+from kb_distill.errors import KBError
+from kb_distill.models.hub import ModelRef
+from kb_distill.prompting import Prompts
+
+MAX_ANSWER_TOKENS = 256
+# A prompt follows the language of its passage, and so of these.
+_BLANKS = {"en": ("{passage}", "{title}", "{question}"), "zh": ("{段落}", "{标题}", "{问题}")}
+
+
+@dataclass(frozen=True)
+class Student:
+    version: Path
+    base: ModelRef
+    teacher: ModelRef
+    licences: dict[str, str]  # by role
+    scorecard: dict[str, Any] | None
+    system: str
+    request: str  # the user's message, with blanks to be filled in
+
+    @classmethod
+    def of(cls, version: Path, language: str) -> "Student":
+        path = version / "version.json"
+        try:
+            facts = json.loads(path.read_text(encoding="utf-8"))
+            base, teacher = ModelRef(**facts["student"]), ModelRef(**facts["teacher"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
+        passage, title, question = _BLANKS[language]
+        system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
+        licences, scorecard = facts.get("licences") or {}, facts.get("scorecard")
+        return cls(version, base, teacher, licences, scorecard, system.content, request.content)
+
+    def config(self) -> Any:
+        return AutoConfig.from_pretrained(self.base.folder())
+
+    def tokenizer(self) -> Any:
+        """Its chat template defaults to what training used: our system prompt, and no thinking."""
+        tokenizer = AutoTokenizer.from_pretrained(self.base.folder())
+        # JSON's escapes are also Jinja's.
+        system = json.dumps({"role": "system", "content": self.system}, ensure_ascii=False)
+        tokenizer.chat_template = (
+            "{% set enable_thinking = false %}"
+            "{% if messages[0]['role'] != 'system' %}"
+            f"{{% set messages = [{system}] + messages %}}"
+            "{% endif %}"
+        ) + tokenizer.get_chat_template()
+        return tokenizer
+
+    def merged(self) -> Any:
+        """In float32, since 16 bits would round much of the adapter away."""
+        try:
+            base = AutoModelForCausalLM.from_pretrained(self.base.folder(), dtype=torch.float32)
+            # Given a folder without these, PEFT would look for its name on the hub.
+            for name in ("adapter_config.json", "adapter_model.safetensors"):
+                (self.version / name).stat()
+            return PeftModel.from_pretrained(base, self.version).merge_and_unload()
+        except (OSError, ValueError, SafetensorError) as error:
+            raise KBError(
+                f"Cannot load the student in {self.version}: {error}. "
+                "Restore that folder from a copy, or export another version."
+            ) from error
