@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -12,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from kb_distill import removal, summary, versions
 from kb_distill.errors import KBError
-from kb_distill.results import Answer, Ingested, Passage, Status
-from kb_distill.settings import DEFAULT_MODELS, MAX_QUESTION_CHARS, ROUTES, Settings
+from kb_distill.question_file import as_typed, read_questions
+from kb_distill.results import Answer, Ingested, Passage, Removed, Status, VersionInfo
+from kb_distill.settings import ROUTES, Settings, check_max_error
 from kb_distill.store import Pair, Store, StoredChunk
-from kb_distill.versions import active_version
 
 if TYPE_CHECKING:
     from kb_distill.answering.answerer import Answerer
@@ -41,72 +41,103 @@ class KnowledgeBase:
         self._threads = threads
         self._answerer: Answerer | None = None
 
-    def ingest(self, paths: StrPath | Iterable[StrPath], **options: Any) -> Ingested:
-        """Reads, indexes, labels, trains and calibrates. `options` are the fields of `Settings`."""
-        from kb_distill.documents.changes import read_changes
-        from kb_distill.documents.files import find_documents
+    def ingest(self, paths: StrPath | Iterable[StrPath] = (), **options: Any) -> Ingested:
+        """Reads, indexes, labels, trains and calibrates. `options` are the fields of `Settings`.
+
+        Without paths, it goes on with the documents that it has.
+        """
+        from kb_distill.documents.changes import find_files, read_changes
 
         started = time.monotonic()
         settings = Settings(**options)
         given = [paths] if isinstance(paths, str | PathLike) else paths
-        found = find_documents(Path(path).expanduser() for path in given)
+        named = [Path(path).expanduser() for path in given]
+        found = find_files(named)
         self._answerer = None
-        with self._store(create=True) as store, self._only_writer():
-            changes, failures = read_changes(found, store.documents(), self.folder)
+        with self.store(create=bool(named)) as store, self.only_writer():
+            changes = read_changes(named, found, store, settings)
             self._prepare_models()
-            from kb_distill.pipeline import ingest
+            from kb_distill.ingesting import ingest
 
-            seconds = ingest(self.folder, store, changes, settings, started)
-        return Ingested(**vars(self.status()), seconds=round(seconds, 1), failures=failures)
+            seconds = ingest(store, changes, settings, started)
+        notes = {name: getattr(changes, name) for name in ("failures", "warnings", "gone")}
+        return Ingested(**vars(self.status()), seconds=round(seconds, 1), **notes)
 
-    def ask(self, question: str, route: str = "auto") -> Answer:
+    def ask(self, question: str, route: str = "auto", *, closed_book: bool = False) -> Answer:
         """`route` is auto, student, teacher or base. Only auto ever declines."""
-        check_question(question)
+        typed = as_typed(question)
         if route not in ROUTES:
             raise KBError(f"Unknown route {route!r}. Choose one of {', '.join(ROUTES)}.")
-        return replace(self._open().ask(_as_typed(question), route), question=question)
+        if closed_book and route == "teacher":
+            raise KBError("The teacher never learnt the book. Ask the student, or --route base.")
+        answerer = self.load()
+        with self.store() as store:
+            active = versions.active_version(store)
+        answer = (answerer.recall if closed_book else answerer.ask)(typed, route, active)
+        return replace(answer, question=question)
 
     def search(self, query: str, k: int = 5) -> list[Passage]:
         """The passages that `ask` would rank first."""
-        check_question(query)
+        typed = as_typed(query)
         if k < 1:
             raise KBError(f"k must be at least 1, not {k}.")
         return [
             Passage(c.doc, c.page, c.page_end, c.section, c.text, round(hit.score, 4))
-            for hit in self._open().retriever.search(_as_typed(query), k)
+            for hit in self.load().retriever.search(typed, k)
             for c in [hit.chunk]
         ]
 
-    def load(self) -> None:
-        """Opens the index now, rather than at the first question."""
-        self._open()
+    def remove(self, document: StrPath, *, purge: bool = False) -> Removed:
+        """Takes a document out. `purge` also deletes the versions that learnt from it."""
+        self._answerer = None
+        with self.store() as store, self.only_writer():
+            return removal.remove(store, str(document), with_versions=purge)
+
+    def calibrate(self, questions: StrPath | None = None, max_error: float | None = None) -> Status:
+        """Makes a new version of the active student, with its threshold set on these questions."""
+        check_max_error(max_error)
+        own = read_questions(Path(questions), answers=True) if questions else []
+        with self.store() as store, self.only_writer():
+            versions.find_version(store, None)
+            answerer = self.load()
+            from kb_distill.evaluation.recalibration import recalibrate
+
+            bound = None if max_error == 1 else max_error or store.get("max_error")
+            recalibrate(store, answerer, own, bound)
+            store.set(max_error=bound)
+        return self.status()
+
+    def promote(self, version: str) -> str:
+        with self.store() as store:
+            name, _ = versions.find_version(store, version)
+            versions.activate(store, name)
+        return name
+
+    def rollback(self) -> str:
+        """Returns the version that is now active."""
+        with self.store() as store:
+            return versions.roll_back(store)
+
+    def versions(self) -> list[VersionInfo]:
+        with self.store() as store:
+            return summary.list_versions(store)
 
     def chunks(self) -> list[StoredChunk]:
-        with self._store() as store:
+        with self.store() as store:
             return store.chunks()
 
     def pairs(self) -> list[Pair]:
-        with self._store() as store:
+        with self.store() as store:
             return store.pairs()
 
     def status(self) -> Status:
-        with self._store() as store:
-            name, version = active_version(self.folder, store) or (None, None)
-            return Status(
-                documents=len(store.documents()),
-                chunks=len(store.chunks()),
-                labelled_chunks=len(store.labellings()),
-                pairs=len(store.pairs()),
-                active_version=name,
-                dropped=store.drops(),
-                models={role: ref["name"] for role in DEFAULT_MODELS if (ref := store.get(role))},
-                threshold=version.threshold if version else None,
-                scorecard=version.scorecard if version else None,
-            )
+        with self.store() as store:
+            return summary.status(store)
 
-    def _open(self) -> "Answerer":
+    def load(self) -> "Answerer":
+        """Opens the index now, rather than at the first question."""
         if self._answerer is None:
-            with self._store() as store:
+            with self.store() as store:
                 if not store.documents():
                     raise KBError(
                         f"{self.folder} holds no documents. Run `kb-distill ingest PATH`."
@@ -114,19 +145,17 @@ class KnowledgeBase:
                 self._prepare_models()
                 from kb_distill.answering.answerer import Answerer
 
-                self._answerer = Answerer(self.folder, store)
+                self._answerer = Answerer(store)
         return self._answerer
 
     def _prepare_models(self) -> None:
         import torch
-        from transformers.utils import logging
 
-        logging.disable_progress_bar()
         if self._threads:
             torch.set_num_threads(self._threads)
 
     @contextmanager
-    def _store(self, *, create: bool = False) -> Iterator[Store]:
+    def store(self, *, create: bool = False) -> Iterator[Store]:
         try:
             with closing(Store(self.folder, create=create)) as store:
                 yield store
@@ -137,24 +166,10 @@ class KnowledgeBase:
             ) from error
 
     @contextmanager
-    def _only_writer(self) -> Iterator[None]:
+    def only_writer(self) -> Iterator[None]:
         try:
             held = FileLock(self.folder / "ingest.lock").acquire(timeout=0)
         except Timeout as error:
-            raise KBError(f"Another ingest is running in {self.folder}. Wait for it.") from error
+            raise KBError(f"Another ingest is changing {self.folder}. Wait for it.") from error
         with held:
             yield
-
-
-def _as_typed(question: str) -> str:
-    """Pasted text brings decomposed accents and no-break spaces, which models read differently."""
-    return unicodedata.normalize("NFC", question).replace("\xa0", " ")
-
-
-def check_question(question: str) -> None:
-    if not question.strip():
-        raise KBError("The question is empty. Write one.")
-    if len(question) > MAX_QUESTION_CHARS:
-        raise KBError(f"The question is over {MAX_QUESTION_CHARS} characters long. Shorten it.")
-    if any("\ud800" <= char <= "\udfff" for char in question):
-        raise KBError("The question is not valid Unicode. Send it as UTF-8.")

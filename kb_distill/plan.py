@@ -13,41 +13,45 @@ class Plan:
 
     unlabelled: int
     labelling: float
+    rewording: float
     teacher_scoring: float
     training: float
     calibration: float
     end: float
 
     @classmethod
-    def until(cls, end: float, unlabelled: int) -> "Plan":
+    def until(cls, end: float, unlabelled: int, *, closed_book: bool = False) -> "Plan":
         if math.isinf(end):
-            return cls(unlabelled, end, end, end, end, end)
+            return cls(unlabelled, end, end, end, end, end, end)
         now = time.monotonic()
         left = max(end - now, 0.0)
         # Calibration and scoring see a bounded sample, so their share shrinks as budgets grow.
         finishing = min(max(0.12 * left, 80), 0.3 * left, 600)
         # With nothing to label, this stage also has to load the teacher.
-        teacher_scoring = min((0.06 if unlabelled else 0.25) * left, 300)
-        labelling = 0.68 * (left - finishing - teacher_scoring) if unlabelled else 0
+        teacher_scoring = min((0.1 if unlabelled else 0.25) * left, 300)
+        learning = left - finishing - teacher_scoring
+        labelling = (0.3 if closed_book else 0.5) * learning if unlabelled else 0
+        rewording = labelling + (0.2 * learning if closed_book else 0)
         return cls(
             unlabelled,
             labelling=now + labelling,
-            teacher_scoring=now + labelling + teacher_scoring,
+            rewording=now + rewording,
+            teacher_scoring=now + rewording + teacher_scoring,
             training=end - finishing,
-            calibration=end - 0.5 * finishing,
+            calibration=end - 0.4 * finishing,
             end=end,
         )
 
     def describe(self) -> str:
         if math.isinf(self.end):
             return f"Plan: label the {self.unlabelled} chunks that are left, then train and score."
-        scoring = self.end - self.training + self.teacher_scoring - self.labelling
+        scoring = self.end - self.training + self.teacher_scoring - self.rewording
         steps = [
             f"{duration(self.training - self.teacher_scoring)} to train",
             f"{duration(scoring)} to calibrate and score",
         ]
         if self.unlabelled:
-            labelling = duration(self.labelling - time.monotonic())
+            labelling = duration(self.rewording - time.monotonic())
             steps.insert(
                 0, f"{labelling} to label {self.unlabelled} chunks or an even spread of them"
             )

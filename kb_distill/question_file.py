@@ -1,13 +1,39 @@
-"""Reads a JSON Lines file of questions."""
+"""Checks questions, and reads a JSON Lines file of them."""
 
 import json
+import unicodedata
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kb_distill.errors import KBError
-from kb_distill.knowledge_base import check_question
+from kb_distill.settings import MAX_QUESTION_CHARS
+
+_EXAMPLES = {False: '{"question": "Why?"}', True: '{"question": "Who?", "answers": ["Ada"]}'}
 
 
-def read_questions(path: Path) -> list[str]:
+@dataclass(frozen=True)
+class Question:
+    question: str
+    answers: list[str]  # none if it is unanswerable, or if they were not asked for
+    record: dict[str, Any] = field(default_factory=dict)  # the whole line
+
+
+def as_typed(question: str) -> str:
+    """A question that is fit to ask, as if typed.
+
+    Pasted text brings decomposed accents and no-break spaces, which models read differently.
+    """
+    if not question.strip():
+        raise KBError("The question is empty. Write one.")
+    if len(question) > MAX_QUESTION_CHARS:
+        raise KBError(f"The question is over {MAX_QUESTION_CHARS} characters long. Shorten it.")
+    if any("\ud800" <= char <= "\udfff" for char in question):
+        raise KBError("The question is not valid Unicode. Send it as UTF-8.")
+    return unicodedata.normalize("NFC", question).replace("\xa0", " ")
+
+
+def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
     """Every line is checked before any is answered, so that a bad one wastes no model time."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
@@ -17,20 +43,25 @@ def read_questions(path: Path) -> list[str]:
         raise KBError(f"{path} is not UTF-8. Save it as UTF-8.") from error
     questions = []
     for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
         try:
-            record = json.loads(line)
-        except ValueError:
-            record = None
-        question = record.get("question") if isinstance(record, dict) else None
-        try:
-            if not isinstance(question, str):
-                raise KBError('Each line must be one JSON object, like {"question": "Why?"}.')
-            check_question(question)
+            questions += [_parse(line, answers)] if line.strip() else []
         except KBError as error:
             raise KBError(f"{path}, line {number}: {error}") from error
-        questions.append(question)
     if not questions:
-        raise KBError(f'{path} holds no questions. Add lines like {{"question": "Why?"}}.')
+        raise KBError(f"{path} holds no questions. Add lines like {_EXAMPLES[answers]}.")
     return questions
+
+
+def _parse(line: str, with_answers: bool) -> Question:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        record = None
+    if isinstance(record, dict) and isinstance(question := record.get("question"), str):
+        typed = as_typed(question)
+        if not with_answers:
+            return Question(question, [], record)
+        answers = record.get("answers", [record.get("answer")])
+        if isinstance(answers, list) and all(isinstance(answer, str) for answer in answers):
+            return Question(typed, [unicodedata.normalize("NFC", a) for a in answers], record)
+    raise KBError(f"Each line must be one JSON object, like {_EXAMPLES[with_answers]}.")

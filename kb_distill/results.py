@@ -45,9 +45,37 @@ class Status:
     models: dict[str, str]
     threshold: float | None
     scorecard: dict[str, Any] | None
+    calibration: dict[str, Any] | None  # with the reason, if there is no threshold
+    licences: dict[str, str]  # by role
+    seen_removed: list[str]  # removed documents that the active student learnt from
+    outdated: bool  # whether it learnt from any text or pair that has since changed or gone
 
 
 @dataclass(frozen=True)
 class Ingested(Status):
     seconds: float  # downloads aside
     failures: list[str]  # a message for each file that could not be read
+    warnings: list[str]  # and for each that lost pages
+    gone: list[str]  # documents whose files have left an ingested folder
+
+
+@dataclass(frozen=True)
+class Removed:
+    path: str
+    chunks: int
+    pairs: int
+    purged: list[str]  # versions
+    seen_by: list[str]  # the remaining versions that learnt from it
+
+
+@dataclass(frozen=True)
+class VersionInfo:
+    name: str
+    active: bool
+    created: str | None
+    student: str
+    teacher: str
+    pairs: int
+    threshold: float | None
+    scorecard: dict[str, Any] | None
+    outdated: bool

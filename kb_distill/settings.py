@@ -2,27 +2,23 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kb_distill.errors import KBError
 
-DEFAULT_MODELS = {
-    "teacher": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    "student": "HuggingFaceTB/SmolLM2-360M-Instruct",
-    "embedder": "intfloat/e5-small-v2",
-}
-# Not a setting: the rule for declining reads this model's own scale of relevance.
-RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ROUTES = ("auto", "student", "teacher", "base")
 # The whole vocabulary's normaliser is stored for these; no other T can be recovered from a top-k.
 TEMPERATURES = (1.0, 1.5, 2.0, 3.0, 4.0)
 MAX_QUESTION_CHARS = 1000
 MIN_BUDGET_SECONDS = 60
+DEFAULT_CHUNK_SIZE = 1000
+CHUNK_SIZES = range(200, 2001)
+MASK_LEVELS = ("data", "names", "none")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A model left as None is the one that the knowledge base last used, or else the default."""
+    """An option left as None is as the knowledge base last had it, or else the default."""
 
     budget: str = "30m"
     index_only: bool = False
@@ -33,6 +29,13 @@ class Settings:
     temperature: float = 1.0
     epochs: int = 3
     seed: int = 0
+    chunk_size: int | None = None
+    password: str | None = field(default=None, repr=False)
+    prune: bool = False
+    mask: str | None = None
+    accept_licence: bool = False
+    max_error: float | None = None
+    closed_book: bool | None = None
 
     def __post_init__(self) -> None:
         parse_budget(self.budget)
@@ -43,6 +46,17 @@ class Settings:
             raise KBError(f"The temperature must be one of {choices}, not {self.temperature:g}.")
         if self.epochs < 1:
             raise KBError(f"epochs must be at least 1, not {self.epochs}.")
+        if self.chunk_size is not None and self.chunk_size not in CHUNK_SIZES:
+            span = f"{CHUNK_SIZES[0]} to {CHUNK_SIZES[-1]}"
+            raise KBError(f"chunk_size must be from {span} characters, not {self.chunk_size}.")
+        if self.mask not in (None, *MASK_LEVELS):
+            raise KBError(f"mask must be one of {', '.join(MASK_LEVELS)}, not {self.mask!r}.")
+        check_max_error(self.max_error)
+
+
+def check_max_error(max_error: float | None) -> None:
+    if max_error is not None and not 0 < max_error <= 1:
+        raise KBError(f"max_error must be above 0 and at most 1, such as 0.2, not {max_error}.")
 
 
 def parse_budget(text: str) -> float:

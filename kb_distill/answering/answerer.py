@@ -1,12 +1,18 @@
 """Answers questions from a knowledge base, loading each model when it is first needed."""
 
+import threading
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from kb_distill.answering.choosing import PASSAGES, Reading, read
 from kb_distill.answering.citing import cite
-from kb_distill.answering.reader import PASSAGES, Reader, Reading
-from kb_distill.answering.routing import Verdict, cascade
+from kb_distill.answering.reader import ModelReader, Reader
+from kb_distill.answering.recalling import Recaller
+from kb_distill.answering.routing import Gate, Verdict, cascade
 from kb_distill.errors import KBError
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
@@ -15,68 +21,115 @@ from kb_distill.prompting import Prompts
 from kb_distill.results import Answer
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
-from kb_distill.versions import active_version, version_folder
+from kb_distill.versions import CLOSED_BOOK, Version, cache_folder, version_folder
 
 
-def student_reader(base: ModelRef, version: Path) -> Reader:
+def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
     """The student as it is calibrated and as it answers: merged, quantised, with its own prompt."""
-    return Reader(load_model(base.folder(), version), Prompts(version / "prompts").student)
+    model = load_model(base.folder(), folder, cache_folder(kb, folder.name))
+    return ModelReader(model, Prompts(folder / "prompts").student)
 
 
 def untrained_reader(model: ModelRef, prompts: Prompts) -> Reader:
-    return Reader(load_model(model.folder()), prompts.answer)
+    return ModelReader(load_model(model.folder()), prompts.answer)
+
+
+def gate_of(version: Version) -> Gate:
+    return Gate(version.calibration.get("shift", 0.0), version.threshold)
 
 
 class Answerer:
-    def __init__(self, kb: Path, store: Store) -> None:
-        self.retriever = Retriever(store)
-        self._kb = kb
-        self._active = active_version(kb, store)
-        # A version keeps its own models, whatever an unfinished ingest has named since.
-        version = self._active[1] if self._active else None
-        self._teacher = ModelRef(**(version.teacher if version else store.get("teacher")))
-        self._base = ModelRef(**(version.student if version else store.get("student")))
-        self._threshold = version.threshold if version else None
-        self._readers: dict[str, Reader] = {}
-        self._loading = 0.0
+    """The documents as they were when it was made, for any version and any number of threads.
 
-    def ask(self, question: str, route: str) -> Answer:
-        if route == "student" and not self._active:
-            raise KBError(
-                "No student has been trained yet. Run `kb-distill ingest PATH` without "
-                "--index-only, or ask with --route teacher."
-            )
-        started, self._loading = time.monotonic(), 0.0
+    `version` is a name with its record, or None while there is no student.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.retriever = Retriever(store)
+        self._kb = store.folder
+        self._named = {role: store.get(role) for role in ("teacher", "student")}
+        self._models: dict[object, Any] = {}
+        self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+
+    def ask(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
+        started, loading = time.monotonic(), 0.0
         hits = self.retriever.search(question, PASSAGES)
 
-        def read(role: str) -> Reading:
-            return self._reader(role).read(question, hits)
+        def answer(role: str) -> Reading:
+            nonlocal loading
+            before = time.monotonic()
+            reader = self.reader(role, version)
+            loading += time.monotonic() - before
+            return read(reader, question, hits)
 
+        gate = gate_of(version[1]) if version else Gate()
         if route == "auto":
-            student = partial(read, "student") if self._active else None
-            verdict = cascade(hits, student, partial(read, "teacher"), self._threshold)
+            student = partial(answer, "student") if version else None
+            verdict = cascade(hits, student, partial(answer, "teacher"), gate)
         else:
-            verdict = Verdict(route, read(route), escalated=route == "teacher")
+            verdict = Verdict(route, answer(route), escalated=route == "teacher")
         reading = verdict.reading
         return Answer(
             question=question,
             answer=reading.answer if reading else None,
             answered_by=verdict.answered_by,
-            confidence=round(reading.confidence, 4) if reading else 0.0,
+            confidence=round(verdict.confidence(gate), 4),
             escalated=verdict.escalated,
             sources=[cite(reading)] if reading else [],
-            seconds=round(time.monotonic() - started - self._loading, 3),
+            seconds=round(time.monotonic() - started - loading, 3),
         )
 
-    def _reader(self, role: str) -> Reader:
-        if role not in self._readers:
-            started = time.monotonic()
-            if role == "student" and self._active:
-                reader = student_reader(self._base, version_folder(self._kb, self._active[0]))
-            else:
-                model = self._teacher if role == "teacher" else self._base
-                say(f"Loading {model.name} ...")
-                reader = untrained_reader(model, Prompts(self._kb / "prompts"))
-            self._readers[role] = reader
-            self._loading += time.monotonic() - started
-        return self._readers[role]
+    def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
+        """With the book closed: from the weights of the base student, or of a version."""
+        base, adapter, prompts, cache = self._model("student", version), None, self._kb, None
+        if route != "base":
+            prompts = self._folder(version)
+            adapter, cache = prompts / CLOSED_BOOK, cache_folder(self._kb, prompts.name)
+            if not adapter.is_dir():
+                raise KBError(
+                    f"{prompts.name} was trained to read passages, not to remember them. "
+                    "Run `kb-distill ingest --closed-book` first."
+                )
+        recaller: Recaller = self._once(
+            (prompts.name if adapter else base, "recall"),
+            lambda: Recaller(
+                load_model(base.folder(), adapter, cache), Prompts(prompts / "prompts")
+            ),
+        )
+        return recaller.ask(question, "student" if adapter else "base")
+
+    def reader(self, role: str, version: tuple[str, Version] | None) -> Reader:
+        """`role` is student, teacher or base."""
+        ref = self._model("teacher" if role == "teacher" else "student", version)
+        if role == "student":
+            folder = self._folder(version)
+            return self._once((folder.name, "read"), partial(student_reader, self._kb, ref, folder))
+
+        def load() -> Reader:
+            say(f"Loading {ref.name} ...")
+            return untrained_reader(ref, Prompts(self._kb / "prompts"))
+
+        return self._once((ref, "read"), load)
+
+    def unload(self, name: str) -> None:
+        """Frees the memory of a version that is no longer asked."""
+        for use in ("read", "recall"):
+            self._models.pop((name, use), None)
+
+    def _model(self, role: str, version: tuple[str, Version] | None) -> ModelRef:
+        """A version keeps its own models, whatever a later ingest has named."""
+        return ModelRef(**(getattr(version[1], role) if version else self._named[role]))
+
+    def _folder(self, version: tuple[str, Version] | None) -> Path:
+        if version is None:
+            raise KBError(
+                "No student has been trained yet. Run `kb-distill ingest PATH` without "
+                "--index-only, or ask with --route teacher."
+            )
+        return version_folder(self._kb, version[0])
+
+    def _once(self, key: object, load: Callable[[], Any]) -> Any:
+        with self._locks[key]:
+            if key not in self._models:
+                self._models[key] = load()
+            return self._models[key]

@@ -2,9 +2,8 @@
 
 import re
 
-from kb_distill.answering.reader import Reading
-from kb_distill.documents.sentences import sentence_spans
-from kb_distill.evaluation.grounding import contains, is_yes_or_no, overlap
+from kb_distill.answering.choosing import Reading, supporting_sentence
+from kb_distill.evaluation.grounding import is_yes_or_no
 from kb_distill.results import Source
 
 _FRAGMENT = 40  # characters; a shorter line, such as a command, is quoted with its lead-in
@@ -13,16 +12,8 @@ _FRAGMENT = 40  # characters; a shorter line, such as a command, is quoted with 
 def cite(reading: Reading) -> Source:
     """The quote is a slice of the chunk, and lies on one page."""
     chunk, answer = reading.hit.chunk, reading.answer
-    spans = sentence_spans(chunk.text) or [(0, len(chunk.text))]
-    likeness = dict(enumerate(reading.hit.sentence_scores))
-
-    def support(index: int) -> tuple[bool, float, float]:
-        sentence = chunk.text[slice(*spans[index])]
-        if is_yes_or_no(answer):
-            return False, 0.0, likeness.get(index, 0.0)
-        return contains(sentence, answer), overlap(sentence, answer), likeness.get(index, 0.0)
-
-    best = max(range(len(spans)), key=support)
+    spans = [sentence.span for sentence in reading.hit.sentences]
+    best = supporting_sentence(answer, reading.hit)
     start, end = spans[best]
     anchor = start
     pattern = r"\s+".join(map(re.escape, answer.split()))
@@ -32,7 +23,7 @@ def cite(reading: Reading) -> Source:
             covered = [span for span in spans if span[0] < match.end() and match.start() < span[1]]
             start, end, anchor = covered[0][0], covered[-1][1], match.start()
             break
-    if best and end - start < _FRAGMENT and chunk.text[spans[best - 1][1] - 1] == ":":
+    if best and end - start < _FRAGMENT and chunk.text[spans[best - 1][1] - 1] in ":：":
         start = min(start, spans[best - 1][0])
 
     # In the document a running head or a footnote stands between the halves of a split sentence.

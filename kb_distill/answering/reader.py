@@ -1,69 +1,70 @@
-"""Has one model answer a question from the best passages.
+"""Has one model propose answers from a passage.
 
-Each passage is read on its own, and the likeliest answer wins. A small model is easily misled by
-a second passage in its prompt, and this way the passage behind an answer is known for certain.
+Each passage is read on its own. A small model is easily misled by a second passage in its prompt,
+and this way the passage behind an answer is known for certain.
 """
 
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from kb_distill.documents.chunk import Chunk
-from kb_distill.evaluation.grounding import is_grounded
-from kb_distill.models.generation import Generator, Reply
+from kb_distill.models.generation import Generator
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.prompting import NO_ANSWER, Message
-from kb_distill.retrieval.search import Hit
 
-PASSAGES = 3
-_MAX_ANSWER_TOKENS = 96
-_SCORE_PER_NAT = 2.0  # a hit this far behind another is e times less likely to be the one
-_MAX_GAP = 4.0  # a hit further behind the best is not worth reading
+MAX_ANSWER_TOKENS = 96
+_OPENINGS = 4  # first tokens that are followed to the end of their answers
+_LEAST_LOG_PROB = math.log(0.04)  # of an opening, or of an earlier end, that is worth following
 
 
 @dataclass(frozen=True)
-class Reading:
+class Proposal:
     answer: str
-    confidence: float  # 0 for an answer that is cut off, or that its passage does not bear out
-    hit: Hit
+    log_prob: float  # given that the passage answers at all
+    finished: bool = True
 
 
-class Reader:
+@dataclass(frozen=True)
+class Proposals:
+    answers: list[Proposal]  # at least one
+    silent: float  # the probability that the passage does not answer
+
+
+class Reader(Protocol):
+    def propose(self, question: str, chunk: Chunk) -> Proposals:
+        """May be called from any thread."""
+
+
+class ModelReader:
     def __init__(self, model: LanguageModel, prompt: Callable[[Chunk, str], list[Message]]) -> None:
         self._tokenizer = model.tokenizer
         self._generator = Generator(model)
         self._prompt = prompt
+        self._lock = threading.Lock()
 
-    def read(self, question: str, hits: Sequence[Hit]) -> Reading:
-        """The model's best answer, however poor. `hits` are best first."""
-        best, best_odds = None, -1.0
-        for hit in hits[:PASSAGES]:
-            gap = hits[0].score - hit.score
-            prior = math.exp(-gap / _SCORE_PER_NAT)
-            # Confidence is at most 1, so a passage whose prior is already beaten cannot win.
-            if gap > _MAX_GAP or prior <= best_odds:
-                break
-            reading = self._read_one(question, hit)
-            if prior * reading.confidence > best_odds:
-                best, best_odds = reading, prior * reading.confidence
-        assert best is not None
-        return best
-
-    def _read_one(self, question: str, hit: Hit) -> Reading:
-        (reply,) = self._generator.generate(
-            [self._tokenizer.prompt(self._prompt(hit.chunk, question))],
-            _MAX_ANSWER_TOKENS,
-            barred_first=self._tokenizer.encode(NO_ANSWER)[0],
-        )
-        answer = self._tokenizer.decode(reply.tokens).strip()
-        sound = reply.finished and is_grounded(answer, hit.chunk)
-        return Reading(answer, _confidence(reply) if sound else 0.0, hit)
-
-
-def _confidence(reply: Reply) -> float:
-    """The chance that the passage answers at all, times the answer's own probability.
-
-    The root keeps a long answer from looking unsure merely for having more tokens.
-    """
-    log_prob = sum(float(row[t]) for row, t in zip(reply.log_probs, reply.tokens, strict=True))
-    return (1 - reply.barred_probability) * math.exp(log_prob / math.sqrt(len(reply.tokens)))
+    def propose(self, question: str, chunk: Chunk) -> Proposals:
+        """The likeliest openings, each continued greedily, and cut wherever it might have ended."""
+        tokenizer = self._tokenizer
+        prompt = tokenizer.prompt(self._prompt(chunk, question))
+        with self._lock:
+            no_answer = tokenizer.encode(NO_ANSWER)[0]
+            (first,) = self._generator.generate([prompt], 1, barred_first=no_answer)
+            row = first.log_probs[0]
+            best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
+            openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
+            replies = self._generator.generate([[*prompt, t] for t in openings], MAX_ANSWER_TOKENS)
+        answers = []
+        for opening, reply in zip(openings, replies, strict=True):
+            tokens, log_prob = [opening], float(row[opening])
+            for token, following in zip(reply.tokens, reply.log_probs, strict=True):
+                stop = float(following[list(tokenizer.stops)].logsumexp(0))
+                if token in tokenizer.stops or stop > _LEAST_LOG_PROB:
+                    answers.append(Proposal(tokenizer.decode(tokens).strip(), log_prob + stop))
+                tokens.append(token)
+                log_prob += float(following[token])
+            if not reply.finished:
+                answers.append(Proposal(tokenizer.decode(tokens).strip(), log_prob, False))
+        return Proposals(answers, first.barred_probability)

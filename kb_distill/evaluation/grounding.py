@@ -5,7 +5,7 @@ from kb_distill.evaluation.measures import words
 
 
 def is_yes_or_no(answer: str) -> bool:
-    return words(answer) in (["yes"], ["no"])
+    return words(answer) in (["yes"], ["no"], ["是"], ["否"], ["是", "的"], ["不", "是"])
 
 
 def contains(text: str, phrase: str) -> bool:

@@ -1,106 +1,116 @@
-"""Tries the models on pairs that training never saw, for the threshold and the scorecard."""
+"""Tries the models on questions that training never saw, for the threshold and the scorecard."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
 
-from kb_distill.answering.reader import PASSAGES, Reader, Reading
-from kb_distill.answering.routing import cascade
-from kb_distill.evaluation.measures import RIGHT, f1
+from kb_distill.answering.choosing import PASSAGES, Reading, read
+from kb_distill.answering.reader import Reader
+from kb_distill.answering.routing import Gate, Verdict, cascade
+from kb_distill.evaluation.calibration import Outcome, rate_interval
+from kb_distill.evaluation.measures import RIGHT, best_f1
+from kb_distill.material import Material
 from kb_distill.progress import stage
 from kb_distill.retrieval.search import Hit, Retriever
-from kb_distill.store import Pair
 
-MOST = {"calibration": 150, "test": 60}
-AGREEMENT = 0.85  # how often the answers that the student keeps must be right
-_ENOUGH = 10  # answers
+MOST = {"calibration": 200, "test": 80}
+_AT_LEAST = 12  # trials, even past the deadline: a verdict on fewer would be chance
 
 
 @dataclass
 class Trial:
-    """A held-out question, put through the same retrieval as a user's."""
+    """A question with known answers, put through the same retrieval as a user's."""
 
-    pair: Pair
+    question: str
+    answers: Sequence[str]  # none if it is unanswerable
+    chunk: int | None = None  # for a pair
+    split: str | None = None
     hits: list[Hit] = field(default_factory=list)
     readings: dict[str, Reading] = field(default_factory=dict)
 
     def f1(self, reading: Reading | None) -> float:
-        return f1(reading.answer if reading else None, self.pair.answer)
+        return best_f1(reading.answer if reading else None, self.answers)
+
+    def verdict(self, gate: Gate) -> Verdict:
+        student, teacher = (partial(self.readings.__getitem__, r) for r in ("student", "teacher"))
+        return cascade(self.hits, student, teacher, gate)
 
 
-def draw_trials(pairs: Sequence[Pair], split: str, seed: int) -> list[Trial]:
-    """Shuffled, so that those done before a deadline are a fair sample."""
-    held_out = [pair for pair in pairs if pair.split == split]
-    count = min(len(held_out), MOST[split])
-    return [Trial(pair) for pair in random.Random(seed).sample(held_out, count)]
+def draw_trials(material: Material, seed: int) -> list[Trial]:
+    """Held-out pairs, in an order of which every beginning has both splits and many chunks.
+
+    A few questions on one chunk come together, so that its passage is read once.
+    """
+    rng, pairs = random.Random(seed), material.pairs()
+    placed = []
+    for split, most in MOST.items():
+        held_out = [pair for pair in pairs if pair.split == split]
+        drawn = sorted(rng.sample(held_out, min(len(held_out), most)), key=lambda pair: pair.chunk)
+        runs = [drawn[start : start + 3] for start in range(0, len(drawn), 3)]
+        rng.shuffle(runs)
+        placed += [(index / len(runs), run) for index, run in enumerate(runs)]
+    placed.sort(key=lambda item: item[0])
+    return [Trial(p.question, [p.answer], p.chunk, p.split) for _, run in placed for p in run]
+
+
+def masked_search(retriever: Retriever, material: Material) -> Callable[[str], list[Hit]]:
+    """Pairs hold stand-ins, so they are tried on passages that hold the same."""
+
+    def search(question: str) -> list[Hit]:
+        hits = retriever.search(question, PASSAGES)
+        return [replace(hit, chunk=material.chunk(hit.chunk.id)) for hit in hits]
+
+    return search
 
 
 def run_trials(
     name: str,
     trials: Sequence[Trial],
-    readers: dict[str, Reader],
-    retriever: Retriever,
+    readers: Mapping[str, Reader],
+    search: Callable[[str], list[Hit]],
     deadline: float,
 ) -> list[Trial]:
     """Returns those trials that every reader had time for."""
-    done = []
+    done: list[Trial] = []
     with stage(name, deadline) as bar:
         for trial in trials:
-            if not bar.has_time():
+            if len(done) >= _AT_LEAST and not bar.has_time():
                 break
-            trial.hits = trial.hits or retriever.search(trial.pair.question, PASSAGES)
+            trial.hits = trial.hits or search(trial.question)
             for role, reader in readers.items():
-                trial.readings[role] = reader.read(trial.pair.question, trial.hits)
+                trial.readings[role] = read(reader, trial.question, trial.hits)
             done.append(trial)
             bar.advance(len(done) / len(trials), f"{len(done)} questions")
     return done
 
 
-def choose_threshold(outcomes: Sequence[tuple[float, bool]]) -> float | None:
-    """The lowest confidence above which the student is right often enough; None if there is none.
-
-    `outcomes` are (confidence, right). The rate counts one extra right and one extra wrong answer,
-    so that a lucky few prove nothing. A short book holds out too few pairs to outweigh those two,
-    so failing that, the student keeps only its surest few, if their plain rate is enough.
-    """
-    ranked = sorted((outcome for outcome in outcomes if outcome[0] > 0), reverse=True)
-    cautious, plain, right = None, None, 0
-    for count, (confidence, is_right) in enumerate(ranked, 1):
-        right += is_right
-        if not is_right or (count < len(ranked) and ranked[count][0] == confidence):
-            continue
-        if (right + 1) / (count + 2) >= AGREEMENT:
-            cautious = confidence
-        if plain is None and count >= _ENOUGH and right / count >= AGREEMENT:
-            plain = confidence
-    return cautious or plain
+def outcomes(trials: Iterable[Trial]) -> list[Outcome]:
+    return [
+        Outcome(student.log_odds, trial.f1(student), trial.f1(trial.readings["teacher"]))
+        for trial in trials
+        for student in [trial.readings["student"]]
+    ]
 
 
-def calibrate(trials: Sequence[Trial]) -> float | None:
-    readings = [(trial, trial.readings["student"]) for trial in trials]
-    return choose_threshold([(r.confidence, trial.f1(r) >= RIGHT) for trial, r in readings])
+def mean_f1(trials: Sequence[Trial], role: str) -> float:
+    return round(100 * fmean(trial.f1(trial.readings[role]) for trial in trials), 1)
 
 
-def scorecard(trials: Sequence[Trial], threshold: float | None) -> dict[str, Any] | None:
-    """F1 by route and the student's share, in percent; None without any trial."""
+def scorecard(trials: Sequence[Trial], gate: Gate) -> dict[str, Any] | None:
+    """F1 by route, the student's share and its unaided error, in percent; None without trials."""
     if not trials:
         return None
-    card: dict[str, Any] = {"questions": len(trials)}
-    for role in ("base", "student", "teacher"):
-        card[role] = round(100 * fmean(trial.f1(trial.readings[role]) for trial in trials), 1)
-    verdicts = [
-        cascade(
-            trial.hits,
-            partial(trial.readings.__getitem__, "student"),
-            partial(trial.readings.__getitem__, "teacher"),
-            threshold,
-        )
-        for trial in trials
-    ]
-    scores = [trial.f1(verdict.reading) for trial, verdict in zip(trials, verdicts, strict=True)]
-    card["cascade"] = round(100 * fmean(scores), 1)
-    card["student_share"] = round(100 * fmean(not verdict.escalated for verdict in verdicts), 1)
-    return card
+    scored = [(trial.f1(v.reading), v) for trial in trials for v in [trial.verdict(gate)]]
+    unaided = [score for score, verdict in scored if verdict.reading and not verdict.escalated]
+    wrong = sum(score < RIGHT for score in unaided)
+    return {
+        "questions": len(trials),
+        **{role: mean_f1(trials, role) for role in ("base", "student", "teacher")},
+        "cascade": round(100 * fmean(score for score, _ in scored), 1),
+        "student_share": round(100 * fmean(not verdict.escalated for _, verdict in scored), 1),
+        "error": round(100 * wrong / len(unaided), 1) if unaided else None,
+        "error_interval": rate_interval(wrong, len(unaided)) if unaided else None,
+    }

@@ -6,10 +6,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from kb_distill.language import HAN
+
 RIGHT = 0.5  # the F1 from which an answer counts as right
 
 _ARTICLES = {"a", "an", "the"}
-_HAN = re.compile("([\u3400-\u9fff])")
+_HAN = re.compile(f"([{HAN}])")
 
 
 def words(text: str) -> list[str]:

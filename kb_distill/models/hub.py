@@ -17,7 +17,15 @@ from kb_distill.errors import KBError
 from kb_distill.progress import say
 
 # Repositories often hold the same weights in several formats, and only one is wanted.
-_WANTED = ["*.json", "*.txt", "*.jinja", "*.model", "model*.safetensors", "*/model.safetensors"]
+_WANTED = [
+    "*.json",
+    "*.txt",
+    "*.jinja",
+    "*.model",
+    "README.md",
+    "model*.safetensors",
+    "*/model.safetensors",
+]
 _UNWANTED = ["onnx/*", "openvino/*", "runs/*"]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AutoModelForCausalLM
+from transformers.utils import logging
 
 from kb_distill.errors import KBError
 from kb_distill.models.attention import KeyValueCache
@@ -16,6 +17,7 @@ _TREE_ATTENTION = "kb_distill_tree"
 
 
 def load_network(folder: Path, dtype: torch.dtype, attention: str) -> Any:
+    logging.disable_progress_bar()
     try:
         return AutoModelForCausalLM.from_pretrained(
             folder, dtype=dtype, attn_implementation=attention

@@ -31,10 +31,11 @@ class Weights:
         self._paths = sorted(folder.glob("model*.safetensors"))
         self._homes = {name: path for path in self._paths for name in _names(path)}
         self._adapter: Tensors = {}
+        self._adapter_digest = b""  # of its content, since its folder gets renamed and copied
         if adapter:
-            self._paths.append(adapter / "adapter_model.safetensors")
-            _names(self._paths[-1])
-            self._adapter = load_file(self._paths[-1])
+            path = adapter / "adapter_model.safetensors"
+            self._adapter = load_file(path) if _names(path) else {}
+            self._adapter_digest = hashlib.sha256(path.read_bytes()).digest()
             config = json.loads((adapter / "adapter_config.json").read_text(encoding="utf-8"))
             self._strength = config["lora_alpha"] / config["r"]
 
@@ -54,8 +55,8 @@ class Weights:
     def converted(self, cache: Path, part: str, convert: Callable[[], Tensors]) -> Tensors:
         """What `convert` makes of these weights, from `cache` if it was made before."""
         files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in self._paths]
-        key = hashlib.sha256(json.dumps([_LAYOUT, weight_limit(), files]).encode()).hexdigest()
-        path = cache / key[:16] / f"{part}.safetensors"
+        key = json.dumps([_LAYOUT, weight_limit(), files]).encode() + self._adapter_digest
+        path = cache / hashlib.sha256(key).hexdigest()[:16] / f"{part}.safetensors"
         with suppress(OSError, SafetensorError):
             return load_file(path)
         tensors = convert()

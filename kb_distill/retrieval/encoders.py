@@ -120,7 +120,9 @@ def _config(path: Path) -> Any:
 
 def _load(kind: str, ref: ModelRef) -> Any:
     import sentence_transformers
+    from transformers.utils import logging
 
+    logging.disable_progress_bar()
     try:
         return getattr(sentence_transformers, kind)(
             str(ref.folder()), device=str(device()), local_files_only=True

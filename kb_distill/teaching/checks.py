@@ -5,6 +5,9 @@ import re
 from kb_distill.documents.chunk import Chunk
 from kb_distill.evaluation.grounding import contains, is_grounded, is_yes_or_no, overlap
 from kb_distill.evaluation.measures import f1, words
+from kb_distill.language import language_of
+from kb_distill.prompting import chunk_language
+from kb_distill.teaching.cues import NUMBER_WORDS
 
 MALFORMED = "malformed"
 DEPENDENT = "not self-contained"
@@ -13,16 +16,20 @@ MISFIT = "wrong type of answer"
 UNGROUNDED = "ungrounded"
 DISAGREE = "answers disagree"
 DUPLICATE = "duplicate"
+FOREIGN = "wrong language"
 
 _POINTS_AT_TEXT = re.compile(
     r"\b(?:the|this) (?:given )?(?:excerpt|passage|sentence|paragraph|text)\b(?! [a-z]+ (?:of|in))"
-    r"|\bmentioned\b|\bof the following\b|^\w+ (?:\w+ )?(?:he|she|they|this|these)\b",
+    r"|\bmentioned\b|\bof the following\b|^\w+ (?:\w+ )?(?:he|she|they|this|these)\b"
+    r"|摘录|[本这该]段|文中|提到的|^[它他她]",
     re.IGNORECASE,
 )
 # A question's opening is chosen for the teacher, which obliges even where the excerpt does not.
 _NEEDS = {
-    r"How many|In what year": r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven"
-    r"|twelve|\w+teen|\w+ty|hundred|thousand|million|dozen|half)",
+    r"How many|In what year": rf"\d|\b(?:one|{NUMBER_WORDS}|\w+ty|hundred|thousand|million"
+    r"|dozen|half)",
+    r".*(?:多少|哪一年)": r"[\d一两二三四五六七八九十百千万半]",
+    r".*吗？": r"^[是否]\W*$",
     r"(?:Is|Does|Can|Was|Did)\b(?!.* or )": r"^(?:yes|no)\W*$",
     r"Who\b": r"^\S+(?: \S+){0,7}$",
 }
@@ -38,6 +45,8 @@ def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
     """What can be told before the teacher spends time on a second answer."""
     if len(words(question)) < 3:
         return MALFORMED
+    if language_of(question) != chunk_language(chunk):
+        return FOREIGN
     if _POINTS_AT_TEXT.search(question):
         return DEPENDENT
     for opening, needed in _NEEDS.items():

@@ -1,10 +1,11 @@
 """Spends the teacher's time on a knowledge base, storing each chunk's pairs as they are made."""
 
 import time
-from collections.abc import Sequence
 
 from kb_distill.errors import KBError
+from kb_distill.material import Material
 from kb_distill.progress import stage
+from kb_distill.prompting import TEACHER_FILES, Prompts, chunk_language
 from kb_distill.store import Labelling, Store, StoredChunk
 from kb_distill.teaching.checks import question_key
 from kb_distill.teaching.teacher import Teacher
@@ -24,11 +25,20 @@ def unlabelled(store: Store) -> list[StoredChunk]:
     return [chunk for _, chunk in spread if chunk.id not in done]
 
 
-def label(
-    store: Store, teacher: Teacher, chunks: Sequence[StoredChunk], deadline: float, seed: int
-) -> None:
+def drop_outdated(store: Store, material: Material, prompts: Prompts) -> None:
+    """Forgets the labellings whose chunk the teacher would now be shown differently."""
+    store.drop_labellings(
+        [
+            labelling.chunk
+            for labelling in store.labellings()
+            if labelling.seen != _seen(material.chunk(labelling.chunk), prompts)
+        ]
+    )
+
+
+def label(store: Store, material: Material, teacher: Teacher, deadline: float, seed: int) -> None:
     """Labels chunks until the deadline, asking more of each when there is time to spare."""
-    pairs = store.pairs()
+    pairs, chunks = store.pairs(), unlabelled(store)
     asked = {question_key(pair.question) for pair in pairs}
     digests = {chunk.id: chunk.digest for chunk in store.chunks()}
     taught = {digests[pair.chunk] for pair in pairs}
@@ -42,10 +52,17 @@ def label(
             affordable = requests / (now - started + 1e-9) * (deadline - now) if requests else 0
             count = int(min(max(affordable / (len(chunks) - done), FEWEST), MOST))
             # A second copy of a passage would carry it from one split into another.
-            lesson = teacher.label(chunk, 0 if chunk.digest in taught else count, asked, seed)
+            shown = material.chunk(chunk.id)
+            lesson = teacher.label(shown, 0 if chunk.digest in taught else count, asked, seed)
             split = _SPLITS[len(taught) % len(_SPLITS)]
-            fingerprint = teacher.tokenizer.fingerprint
-            record = Labelling(chunk.id, fingerprint, split, dict(lesson.drops), lesson.sample)
+            record = Labelling(
+                chunk.id,
+                teacher.tokenizer.fingerprint,
+                split,
+                dict(lesson.drops),
+                lesson.sample,
+                _seen(shown, teacher.prompts),
+            )
             store.put_labelling(record, lesson.pairs)
             requests += lesson.requests
             kept += len(lesson.pairs)
@@ -73,3 +90,9 @@ def require_pairs(store: Store) -> None:
         f"The teacher wrote no usable pairs ({reasons}). It wrote, for example:\n{shown}\n"
         "Choose a stronger --teacher, and check with `kb-distill chunks` that the text is readable."
     )
+
+
+def _seen(shown: StoredChunk, prompts: Prompts) -> str:
+    """The English prompts are in the labeller's name; the Chinese ones matter to fewer chunks."""
+    is_chinese = chunk_language(shown) == "zh"
+    return shown.digest + (prompts.fingerprint(TEACHER_FILES, ["zh"]) if is_chinese else "")

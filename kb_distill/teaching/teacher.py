@@ -8,13 +8,13 @@ import torch
 
 from kb_distill.models.generation import Generator
 from kb_distill.models.language_model import LanguageModel
-from kb_distill.prompting import NO_ANSWER, Prompts, draft_text, parse_draft
+from kb_distill.prompting import NO_ANSWER, Prompts, chunk_language, draft_text, parse_draft
 from kb_distill.store import NewPair, StoredChunk
 from kb_distill.teaching import checks
 from kb_distill.teaching.requests import Request, choose_requests
 from kb_distill.teaching.soft_targets import SoftTargets
 
-_MAX_DRAFT_TOKENS = 40
+_MAX_DRAFT_TOKENS = {"en": 40, "zh": 56}
 _ANSWER_SLACK = 6  # tokens
 
 
@@ -38,7 +38,7 @@ class _Draft:
 class Teacher:
     def __init__(self, model: LanguageModel, prompts: Prompts) -> None:
         self.tokenizer = model.tokenizer
-        self._prompts = prompts
+        self.prompts = prompts
         self._asking = Generator(model)
         self._answering = Generator(model)
 
@@ -73,12 +73,13 @@ class Teacher:
     ) -> list[tuple[str, bool]]:
         """Each reply, and whether it came to its end."""
         starts = [draft_text(request.opener) for request in requests]
-        prompts = [
-            self.tokenizer.prompt(self._prompts.ask(chunk.section, r.excerpt, r.kind), start)
-            for r, start in zip(requests, starts, strict=True)
+        asks = [
+            self.prompts.ask(chunk.section, r.excerpt, r.kind, r.word, r.language) for r in requests
         ]
+        prompts = list(map(self.tokenizer.prompt, asks, starts))
+        most = _MAX_DRAFT_TOKENS[chunk_language(chunk)]
         replies = self._asking.generate(
-            prompts, _MAX_DRAFT_TOKENS, temperature=0.6, seed=seed, keep_log_probs=False
+            prompts, most, temperature=0.6, seed=seed, keep_log_probs=False
         )
         return [
             (start + self.tokenizer.decode(reply.tokens), reply.finished)
@@ -87,7 +88,7 @@ class Teacher:
 
     def _answer_again(self, chunk: StoredChunk, drafts: list[_Draft], lesson: Lesson) -> None:
         """The second answer is the one kept, since the soft targets are for its tokens."""
-        prompts = [self.tokenizer.prompt(self._prompts.answer(chunk, d.question)) for d in drafts]
+        prompts = [self.tokenizer.prompt(self.prompts.answer(chunk, d.question)) for d in drafts]
         # An answer much longer than every first answer could agree with none of them.
         firsts = [self.tokenizer.encode(draft.answer) for draft in drafts]
         replies = self._answering.generate(

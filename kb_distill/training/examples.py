@@ -1,6 +1,12 @@
-"""Turns pairs into what the student will meet in use: a question and one retrieved passage."""
+"""Turns pairs into what the student will meet in use.
 
-from collections.abc import Sequence
+A row has `group`, `prompt`, `target`, `top_tokens` and `top_probs`. Rows of one group share the
+start of their prompts. The last two columns are empty where there are no soft targets in the
+student's own vocabulary.
+"""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from datasets import Dataset
@@ -12,57 +18,83 @@ from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, StoredChunk
 from kb_distill.teaching.soft_targets import SoftTargets
 
-_PAIRS_FOR_EACH_DISTRACTOR = 3
+_PAIRS_FOR_EACH_DISTRACTOR = 4
 _ROWS_FOR_EACH_CASUAL = 5
 
+Row = dict[str, Any]
 
-def build_examples(
+
+def reading_examples(
     pairs: Sequence[Pair],
+    chunk: Callable[[int], StoredChunk],
     retriever: Retriever,
     prompts: Prompts,
     tokenizer: ChatTokenizer,
     temperature: float,
 ) -> Dataset:
-    """Rows of `chunk`, `prompt`, `target`, `top_tokens` and `top_probs`, from the training pairs.
+    """A question and one retrieved passage, from the training pairs. `chunk` gives one by its id.
 
     Every question is shown with its own passage. Some are also shown with another passage that
-    search returns for them, to which the reply is that it does not answer. The last two columns
-    are empty where there are no soft targets in the student's own vocabulary.
+    search returns for them, to which the reply is that it does not answer.
     """
     pairs = [pair for pair in pairs if pair.split == "train"]
-    chunks = {chunk.id: chunk for chunk in retriever.chunks}
-    rows: list[dict[str, Any]] = []
-
-    def add(chunk: StoredChunk, pair: Pair, target: list[int], soft: SoftTargets | None) -> None:
-        # The teacher always writes tidily; people often don't.
-        casual = len(rows) % _ROWS_FOR_EACH_CASUAL == 1
-        question = pair.question.lower().rstrip("?") if casual else pair.question
-        rows.append(
-            {
-                "chunk": chunk.id,
-                "prompt": tokenizer.prompt(prompts.student(chunk, question)),
-                "target": target,
-                "top_tokens": soft.top_tokens.tolist() if soft else [],
-                "top_probs": soft.probabilities(temperature).tolist() if soft else [],
-            }
-        )
-
-    for pair in pairs:
-        if pair.tokenizer == tokenizer.fingerprint:
-            soft = SoftTargets.from_bytes(pair.soft_targets)
-            add(chunks[pair.chunk], pair, soft.tokens.tolist(), soft)
-        else:
-            add(chunks[pair.chunk], pair, [*tokenizer.encode(pair.answer), tokenizer.stop], None)
+    shown = [(pair.chunk, pair.question, _target(pair, tokenizer, temperature)) for pair in pairs]
 
     # Only training passages serve as distractors: held-out ones stay unseen, and these cost no
     # extra reading, since the question joins those that the passage already has.
-    trained_on = {pair.chunk for pair in pairs}
+    trained_on, silent = {pair.chunk for pair in pairs}, _hard(tokenizer.encode(NO_ANSWER)[:1])
     askers = [p for p in pairs if not is_yes_or_no(p.answer)][::_PAIRS_FOR_EACH_DISTRACTOR]
     shortlists = retriever.shortlists([pair.question for pair in askers]) if askers else []
     for pair, shortlist in zip(askers, shortlists, strict=True):
-        for chunk in shortlist:
-            other = chunk.id != pair.chunk and chunk.id in trained_on
-            if other and overlap(chunk.text, pair.answer) < 0.5:
-                add(chunk, pair, tokenizer.encode(NO_ANSWER)[:1], None)
+        for other in (c.id for c in shortlist if c.id != pair.chunk and c.id in trained_on):
+            if overlap(chunk(other).text, pair.answer) < 0.5:
+                shown.append((other, pair.question, silent))
                 break
+
+    rows = []
+    for index, (number, question, target) in enumerate(shown):
+        prompt = tokenizer.prompt(prompts.student(chunk(number), _as_asked(question, index)))
+        rows.append({"group": number, "prompt": prompt} | target)
     return Dataset.from_list(rows)
+
+
+def recall_examples(
+    pairs: Sequence[Pair],
+    rewordings: Mapping[int, list[str]],
+    prompts: Prompts,
+    tokenizer: ChatTokenizer,
+    temperature: float,
+) -> Dataset:
+    """A question alone, in each of its wordings, with the teacher's answer from the book.
+
+    All splits are used: a fact that is held out cannot be known, and no threshold rests on this.
+    """
+    asked = [(p, question) for p in pairs for question in [p.question, *rewordings.get(p.id, [])]]
+    random.Random(0).shuffle(asked)
+    return Dataset.from_list(
+        [
+            {"group": 0, "prompt": tokenizer.prompt(prompts.recall(_as_asked(question, index)))}
+            | _target(pair, tokenizer, temperature)
+            for index, (pair, question) in enumerate(asked)
+        ]
+    )
+
+
+def _as_asked(question: str, row: int) -> str:
+    """The teacher always writes tidily; people often don't."""
+    return question.lower().rstrip("?？") if row % _ROWS_FOR_EACH_CASUAL == 1 else question
+
+
+def _target(pair: Pair, tokenizer: ChatTokenizer, temperature: float) -> Row:
+    if not pair.soft_targets or pair.tokenizer != tokenizer.fingerprint:
+        return _hard([*tokenizer.encode(pair.answer), tokenizer.stop])
+    soft = SoftTargets.from_bytes(pair.soft_targets)
+    return {
+        "target": soft.tokens.tolist(),
+        "top_tokens": soft.top_tokens.tolist(),
+        "top_probs": soft.probabilities(temperature).tolist(),
+    }
+
+
+def _hard(tokens: list[int]) -> Row:
+    return {"target": tokens, "top_tokens": [], "top_probs": []}

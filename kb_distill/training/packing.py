@@ -32,13 +32,13 @@ class Pack:
     weights: Tensor  # (n,)
 
 
-def group(chunks: Iterable[int], rng: random.Random) -> list[list[int]]:
-    """One epoch: the examples' indices in shuffled groups, given each example's chunk."""
-    by_chunk = defaultdict(list)
-    for index, chunk in enumerate(chunks):
-        by_chunk[chunk].append(index)
+def group(keys: Iterable[int], rng: random.Random) -> list[list[int]]:
+    """One epoch: the examples' indices in shuffled groups, given each example's `group`."""
+    by_key = defaultdict(list)
+    for index, key in enumerate(keys):
+        by_key[key].append(index)
     groups = []
-    for indices in by_chunk.values():
+    for indices in by_key.values():
         rng.shuffle(indices)
         parts = math.ceil(len(indices) / MOST_IN_A_PACK)
         groups += [indices[part::parts] for part in range(parts)]

@@ -4,6 +4,11 @@ import hashlib
 import json
 from dataclasses import dataclass
 
+from kb_distill.models.hub import ModelRef
+from kb_distill.prompting import STUDENT_FILES, Prompts
+from kb_distill.settings import Settings
+from kb_distill.store import Store
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -17,3 +22,12 @@ class Recipe:
     def extends(self, earlier: "Recipe") -> bool:
         """Whether the earlier student learnt nothing that this one should not know."""
         return self.method == earlier.method and set(earlier.pairs) <= set(self.pairs)
+
+
+def recipe_for(store: Store, prompts: Prompts, settings: Settings) -> Recipe:
+    student = ModelRef(**store.get("student")).key
+    options = [settings.alpha, settings.temperature, settings.epochs, settings.seed]
+    remembered = [store.get("mask") or "data", bool(store.get("closed_book"))]
+    fingerprint = prompts.fingerprint(STUDENT_FILES, ["en", "zh"])
+    method = json.dumps([student, fingerprint, *options, *remembered])
+    return Recipe(method, [pair.id for pair in store.pairs()])

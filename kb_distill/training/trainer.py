@@ -32,6 +32,7 @@ def train(
     deadline: float,
     checkpoint: Path,
     out: Path,
+    passes: int = 1,
 ) -> dict[str, Any]:
     """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
@@ -48,8 +49,8 @@ def train(
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
     rng = random.Random(settings.seed)
-    chunks = list(examples["chunk"])
-    groups = [indices for _ in range(settings.epochs) for indices in group(chunks, rng)]
+    keys, epochs = list(examples["group"]), settings.epochs * passes
+    groups = [indices for _ in range(epochs) for indices in group(keys, rng)]
 
     losses: list[float] = []
     progress = 0.0
@@ -89,7 +90,7 @@ def train(
     model.save_pretrained(out, save_embedding_layers=False)
     return {
         "examples": len(examples),
-        "epochs": round(settings.epochs * len(losses) / len(groups), 2),
+        "epochs": round(epochs * len(losses) / len(groups), 2),
         "alpha": settings.alpha,
         "temperature": settings.temperature,
         "losses": [round(loss, 4) for loss in losses],

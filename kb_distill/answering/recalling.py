@@ -1,0 +1,34 @@
+"""Answers with the book closed: from a model's weights alone, with nothing to cite."""
+
+import math
+import threading
+import time
+
+from kb_distill.answering.reader import MAX_ANSWER_TOKENS
+from kb_distill.models.generation import Generator
+from kb_distill.models.language_model import LanguageModel
+from kb_distill.prompting import Prompts
+from kb_distill.results import Answer
+
+
+class Recaller:
+    def __init__(self, model: LanguageModel, prompts: Prompts) -> None:
+        self._tokenizer, self._prompts = model.tokenizer, prompts
+        self._generator = Generator(model)
+        self._lock = threading.Lock()
+
+    def ask(self, question: str, role: str) -> Answer:
+        started = time.monotonic()
+        prompt = self._tokenizer.prompt(self._prompts.recall(question))
+        with self._lock:
+            (reply,) = self._generator.generate([prompt], MAX_ANSWER_TOKENS)
+        log_prob = sum(float(row[t]) for row, t in zip(reply.log_probs, reply.tokens, strict=True))
+        return Answer(
+            question=question,
+            answer=self._tokenizer.decode(reply.tokens).strip(),
+            answered_by=role,
+            confidence=round(math.exp(log_prob), 4),
+            escalated=False,
+            seconds=round(time.monotonic() - started, 3),
+            sources=[],
+        )

@@ -1,0 +1,89 @@
+"""The commands that put questions to a knowledge base."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from kb_distill.cli import display
+from kb_distill.cli.common import command, show
+from kb_distill.errors import KBError
+from kb_distill.knowledge_base import KnowledgeBase
+from kb_distill.progress import say
+from kb_distill.question_file import read_questions
+from kb_distill.settings import ROUTES
+
+_file_option = click.option(
+    "--file", type=click.Path(path_type=Path), help='JSON Lines, each with a "question".'
+)
+_route_option = click.option(
+    "--route",
+    type=click.Choice(ROUTES),
+    default="auto",
+    help="Who answers; base is the student before distillation. Only auto declines.",
+)
+
+
+def _questions(question: str | None, file: Path | None) -> list[str]:
+    if file is not None and question is None:
+        return [line.question for line in read_questions(file)]
+    if file is None and question is not None:
+        return [question]
+    raise click.UsageError("Give either one question, in quotes, or --file.")
+
+
+@command
+@click.argument("question", required=False)
+@_file_option
+@_route_option
+@click.option("--closed-book", is_flag=True, help="The student alone, with no passages.")
+def ask(
+    kb: KnowledgeBase,
+    as_json: bool,
+    question: str | None,
+    file: Path | None,
+    route: str,
+    closed_book: bool,
+) -> None:
+    """Answer a question, with the sentence and page that support it."""
+    for text in _questions(question, file):
+        answer = kb.ask(text, route, closed_book=closed_book)
+        shown = display.show_answer(answer)
+        show(as_json, asdict(answer), f"> {text}\n{shown}\n" if file else shown)
+
+
+@command
+@_route_option
+def chat(kb: KnowledgeBase, as_json: bool, route: str) -> None:
+    """Ask one question after another, with the models kept loaded.
+
+    Each question stands alone. Type exit, or end the input, to leave.
+    """
+    kb.load()
+    say("Ask a question, or type exit.")
+    while True:
+        click.echo("> ", nl=False, err=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() in ("exit", "quit"):
+            break
+        if line.strip():
+            try:
+                answer = kb.ask(line.strip(), route)
+            except KBError as error:
+                say(f"Error: {error}")
+            else:
+                show(as_json, asdict(answer), display.show_answer(answer) + "\n")
+
+
+@command
+@click.argument("query", required=False)
+@click.option("-k", type=click.IntRange(1), default=5, help="How many passages.")
+@_file_option
+def search(kb: KnowledgeBase, as_json: bool, query: str | None, file: Path | None, k: int) -> None:
+    """Show the passages that ask would rank first."""
+    for text in _questions(query, file):
+        hits = kb.search(text, k)
+        shown = display.show_passages(hits)
+        record = {"query": text, "hits": [asdict(hit) for hit in hits]}
+        show(as_json, record, f"> {text}\n{shown}\n" if file else shown)

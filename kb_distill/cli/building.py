@@ -1,0 +1,80 @@
+"""The commands that change a knowledge base's documents."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kb_distill.cli import display
+from kb_distill.cli.common import command, show
+from kb_distill.errors import KBError
+from kb_distill.knowledge_base import KnowledgeBase
+from kb_distill.progress import duration, say
+from kb_distill.settings import DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
+
+max_error_option = click.option(
+    "--max-error",
+    type=float,
+    help="The student answers only where this error rate, such as 0.2, is proved. 1 lifts it.",
+)
+
+
+def _model_option(role: str, does: str) -> Callable[..., Any]:
+    default = "[default: as last time, else by language and hardware]"
+    return click.option(f"--{role}", metavar="MODEL", help=f"{does}  {default}")
+
+
+@command
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--budget", default=Settings.budget, help="Time for the run: 45m, 2h or all.")
+@click.option("--index-only", is_flag=True, help="Stop once search works.")
+@_model_option("teacher", "Writes the pairs, and answers when the student is unsure.")
+@_model_option("student", "Is trained on the pairs.")
+@_model_option("embedder", "Embeds chunks for search.")
+@click.option("--accept-licence", is_flag=True, help="Use a model whose licence sets terms.")
+@click.option("--password", envvar="KB_DISTILL_PASSWORD", show_envvar=True, help="Opens PDFs.")
+@click.option("--prune", is_flag=True, help="Remove files that have gone from these folders.")
+@click.option(
+    "--chunk-size",
+    type=int,
+    help=f"In characters.  [default: as last time, else {DEFAULT_CHUNK_SIZE}]",
+)
+@click.option(
+    "--mask",
+    type=click.Choice(MASK_LEVELS),
+    help="The personal data kept out of training.  [default: as last time, else data]",
+)
+@max_error_option
+@click.option(
+    "--closed-book/--no-closed-book", default=None, help="Also train for `ask --closed-book`."
+)
+@click.option("--alpha", default=Settings.alpha, help="Weight of hard labels against soft targets.")
+@click.option("--temperature", default=Settings.temperature, help="T: 1, 1.5, 2, 3 or 4.")
+@click.option("--epochs", default=Settings.epochs, help="Passes over the pairs, time allowing.")
+@click.option("--seed", default=Settings.seed, help="Seeds labelling and training.")
+def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options: Any) -> None:
+    """Read documents or folders of them, and distil a student.
+
+    It reads PDF, EPUB, DOCX, HTML, Markdown, reStructuredText and text. A model is a name on
+    huggingface.co or a folder. Work is stored as it is done: a rerun continues, with or without
+    paths, and labels the chunks that the budget left over.
+    """
+    result = kb.ingest(paths, **options)
+    say(f"Done in {duration(result.seconds)}.\n")
+    show(as_json, asdict(result), display.show_status(result))
+    if result.failures:
+        raise KBError("\n".join(["Some files were left out:", *result.failures]))
+
+
+@command
+@click.argument("document")
+@click.option("--purge", is_flag=True, help="Also delete every version that learnt from it.")
+def remove(kb: KnowledgeBase, as_json: bool, document: str, purge: bool) -> None:
+    """Take a document out, with its chunks, pairs and soft targets.
+
+    Its file name will do, or as much of its path as tells it from the others.
+    """
+    result = kb.remove(document, purge=purge)
+    show(as_json, asdict(result), display.show_removed(result))

@@ -1,0 +1,143 @@
+"""Results as people read them in a terminal."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from kb_distill.progress import listed
+from kb_distill.results import Answer, Passage, Removed, Status, VersionInfo
+from kb_distill.store import Pair, StoredChunk
+
+
+def show_answer(answer: Answer) -> str:
+    if answer.answer is None:
+        return "The documents don't say."
+    lines = [answer.answer, ""]
+    for source in answer.sources:
+        place = _place(source.doc, source.page, source.section, source.printed_page)
+        lines += [_indented(f'"{source.quote}"'), f"  {place}"]
+    how = f"confidence {answer.confidence:.2f}, {answer.seconds:.1f} s"
+    return "\n".join([*lines, f"  Answered by the {answer.answered_by} ({how})"])
+
+
+def show_passages(passages: list[Passage]) -> str:
+    return "\n\n".join(
+        f"{rank}. {_place(p.doc, p.page, p.section)} (score {p.score:.1f})\n{_indented(p.text)}"
+        for rank, p in enumerate(passages, 1)
+    )
+
+
+def show_chunk(chunk: StoredChunk) -> str:
+    return f"[{chunk.id}] {_place(chunk.doc, chunk.page, chunk.section)}\n{_indented(chunk.text)}\n"
+
+
+def show_pair(pair: Pair) -> str:
+    about = f"chunk {pair.chunk}, {pair.kind}, {pair.split}"
+    return f"[{pair.id}] {pair.question} ({about})\n{_indented(pair.answer)}"
+
+
+def show_status(status: Status) -> str:
+    rows = {
+        "Documents": str(status.documents),
+        "Chunks": f"{status.chunks}, of which {status.labelled_chunks} labelled",
+        "Pairs": str(status.pairs),
+        "Dropped": ", ".join(f"{n} {reason}" for reason, n in status.dropped.items()) or "none",
+        **{role.capitalize(): name for role, name in status.models.items()},
+        "Version": status.active_version or "none yet, so the teacher answers",
+    }
+    for role, licence in status.licences.items():
+        rows[role.capitalize()] += f" (licence: {licence})"
+    if status.active_version:
+        rows["Threshold"] = _threshold(status)
+    lines = [f"{name:<10} {value}" for name, value in rows.items()]
+    if status.scorecard:
+        lines += ["", *_scorecard(status.scorecard)]
+    elif status.active_version:
+        lines += ["", "No scorecard: there was too little text or time to hold questions out."]
+    if status.seen_removed:
+        seen = f"The student has seen {listed(status.seen_removed)}, which you removed."
+        lines += ["", f"{seen} Run ingest to train one that has not."]
+    elif status.outdated:
+        lines += ["", "The student learnt from text or pairs that have changed. Run ingest."]
+    elif status.active_version and status.labelled_chunks < status.chunks:
+        lines += ["", "Every chunk is searched. Run ingest again to label more of them."]
+    return "\n".join(lines)
+
+
+def show_version(version: VersionInfo) -> str:
+    card = version.scorecard
+    facts = [
+        (version.created or "")[:10],
+        version.student,
+        f"{version.pairs} pairs",
+        f"F1 {card['student']:.1f} on {card['questions']} held out" if card else "",
+        "no threshold" if version.threshold is None else f"threshold {version.threshold:.2f}",
+        "learnt from text or pairs that have since changed" if version.outdated else "",
+    ]
+    return f"{'*' if version.active else ' '} {version.name:<4} {', '.join(filter(None, facts))}"
+
+
+def show_removed(removed: Removed) -> str:
+    lines = [f"Removed {removed.path}, with {removed.chunks} chunks and {removed.pairs} pairs."]
+    if removed.purged:
+        lines.append(f"Deleted {', '.join(removed.purged)}, which had learnt from it.")
+    if removed.seen_by:
+        lines.append(
+            f"{', '.join(removed.seen_by)} learnt from it. `kb-distill ingest` trains a student "
+            "that has not, and this command with --purge deletes those."
+        )
+    if Path(removed.path).exists():
+        lines.append("The file is untouched: ingesting it or its folder would add it again.")
+    return "\n".join(lines)
+
+
+def _threshold(status: Status) -> str:
+    found = status.calibration or {}
+    if status.threshold is None:
+        reason = found.get("reason") or "it was right on too few held-out pairs"
+        return f"none, so the teacher answers. The student is not trusted: {reason}."
+    if not found:
+        return f"{status.threshold:.2f}"
+    source = "held-out pairs" if found["source"] == "pairs" else "of your questions"
+    text = f"{status.threshold:.2f}, set on {found['questions']} {source}"
+    if found["max_error"]:
+        text += f"; with 95% confidence, at most {found['max_error']:.0%} wrong on such questions"
+    return text
+
+
+def _scorecard(card: dict[str, Any]) -> list[str]:
+    lines = [
+        f"F1 on {card['questions']} questions from chunks held out of training",
+        f"  Base student       {card['base']:5.1f}",
+        f"  Distilled student  {card['student']:5.1f}",
+        f"  Teacher            {card['teacher']:5.1f}",
+    ]
+    if "cascade" in card:
+        share = f"student share {card['student_share']:.0f}%"
+        lines.append(f"  Cascade            {card['cascade']:5.1f}   {share}")
+    if card.get("error") is not None:
+        interval = "95% interval {:.0f} to {:.0f}".format(*card["error_interval"])
+        lines.append(
+            f"Of the student's unaided answers {card['error']:.0f}% were wrong ({interval})."
+        )
+    return [
+        *lines,
+        "The teacher wrote these questions and their answers, which favours it. People's questions",
+        "are harder: `kb-distill eval` scores yours.",
+    ]
+
+
+def _place(doc: str, page: int | None, section: str | None, printed: str | None = None) -> str:
+    where = f"page {page}" if page else None
+    if printed and printed != str(page):
+        where = f"{where} (printed {printed})"
+    return ", ".join(part for part in (doc, where, section) if part)
+
+
+def _indented(text: str) -> str:
+    lines = [
+        part
+        for line in text.split("\n")
+        for part in textwrap.wrap(line, 96, break_on_hyphens=False, break_long_words=False) or [""]
+    ]
+    return textwrap.indent("\n".join(lines), "  ")

@@ -1,0 +1,139 @@
+"""Turns a student's held-out answers into a confidence scale, a threshold and an error rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from scipy.optimize import brentq
+from scipy.special import expit
+from scipy.stats import beta
+
+from kb_distill.evaluation.measures import RIGHT
+
+# What sets teacher-written pairs apart from people's questions; docs/results.md measures it.
+EASE = 0.6  # the log-odds by which an answer to a pair is likelier right, at equal confidence
+HOME_ADVANTAGE = 0.08  # the F1 that the teacher gains from being scored against its own answers
+BREAK_EVEN = 0.7  # the confidence below which the teacher does better on people's questions
+
+_FEWEST_KEPT = 5  # answers; fewer prove nothing
+_RISK = 0.05
+# The bound of `max_error` is tried at these log-odds only. They are fixed before any answer is
+# seen, so splitting the risk among them keeps it valid.
+_CUTS = (0.0, 0.75, 1.5, 2.25)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    log_odds: float  # the student's reading's
+    student: float  # F1
+    teacher: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    source: str  # "pairs", or "questions" for people's
+    questions: int
+    shift: float
+    threshold: float | None
+    share: float  # of the questions, in percent, whose answers reach the threshold
+    error: float | None  # of those answers, in percent
+    error_interval: tuple[float, float] | None
+    max_error: float | None
+    reason: str | None  # why there is no threshold
+
+
+def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None) -> Calibration:
+    on_pairs = source == "pairs"
+    ranked = sorted((o for o in outcomes if o.log_odds > -math.inf), key=lambda o: -o.log_odds)
+    shift = _fit_shift(ranked, EASE * on_pairs) - EASE * on_pairs
+    if max_error is None:
+        floor = math.log(BREAK_EVEN / (1 - BREAK_EVEN)) - shift if on_pairs else -math.inf
+        cut, reason = _free_cut(ranked, floor, HOME_ADVANTAGE * on_pairs)
+    else:
+        cut, reason = _bounded_cut(ranked, len(outcomes), max_error)
+    kept = [outcome for outcome in ranked if cut is not None and outcome.log_odds >= cut]
+    wrong = _wrong(kept)
+    return Calibration(
+        source=source,
+        questions=len(outcomes),
+        shift=shift,
+        # A hair lower, so that rounding cannot shut out the answer that set it.
+        threshold=None if cut is None else float(expit(cut + shift)) - 1e-9,
+        share=round(100 * len(kept) / max(len(outcomes), 1), 1),
+        error=round(100 * wrong / len(kept), 1) if kept else None,
+        error_interval=rate_interval(wrong, len(kept)) if kept else None,
+        max_error=max_error,
+        reason=reason,
+    )
+
+
+def rate_interval(hits: int, total: int) -> tuple[float, float]:
+    """The Clopper-Pearson 95% interval, in percent."""
+    low, high = 1 - _upper(total - hits, total, _RISK / 2), _upper(hits, total, _RISK / 2)
+    return round(100 * low, 1), round(100 * high, 1)
+
+
+def _fit_shift(outcomes: Sequence[Outcome], expected: float) -> float:
+    """The likeliest shift under a unit normal prior, which steadies it when answers are few."""
+
+    def slope(shift: float) -> float:
+        surplus = sum((o.student >= RIGHT) - expit(o.log_odds + shift) for o in outcomes)
+        return float(surplus - (shift - expected))
+
+    reach = len(outcomes) + 1
+    return float(brentq(slope, expected - reach, expected + reach))
+
+
+def _free_cut(
+    ranked: Sequence[Outcome], floor: float, advantage: float
+) -> tuple[float | None, str | None]:
+    """The lowest log-odds from which the student's answers add up to the teacher's."""
+    sure = [outcome for outcome in ranked if outcome.log_odds >= floor]
+    if len(sure) < _FEWEST_KEPT:
+        right = len(ranked) - _wrong(ranked)
+        return None, (
+            f"it was sure of {len(sure)} held-out answers and right in {right}, too few to trust. "
+            "Ingest more text, or give it a larger --budget"
+        )
+    cut, lead = None, 0.0
+    for number, outcome in enumerate(sure, 1):
+        lead += outcome.student - outcome.teacher + advantage
+        tied = number < len(sure) and sure[number].log_odds == outcome.log_odds
+        if lead >= 0 and number >= _FEWEST_KEPT and not tied:
+            cut = floor if number == len(sure) and floor > -math.inf else outcome.log_odds
+    if cut is None:
+        return None, (
+            "even its surest held-out answers were worse than the teacher's. "
+            "Give it a larger --budget, or choose a larger --student"
+        )
+    return cut, None
+
+
+def _bounded_cut(
+    ranked: Sequence[Outcome], total: int, max_error: float
+) -> tuple[float | None, str | None]:
+    """The lowest cut whose error rate is at most `max_error`, with 95% confidence."""
+    risk, needs = _RISK / len(_CUTS), []
+    for cut in _CUTS:
+        kept = [outcome for outcome in ranked if outcome.log_odds >= cut]
+        if kept and _upper(_wrong(kept), len(kept), risk) <= max_error:
+            return cut, None
+        if kept and (rate := _wrong(kept) / len(kept)) < max_error:
+            sizes = (math.ceil(len(kept) * 1.05**step) for step in count(1))
+            enough = next(n for n in sizes if _upper(rate * n, n, risk) <= max_error)
+            needs.append(math.ceil(total * (enough / len(kept) - 1)))
+    if needs:
+        return None, (
+            f"{total} held-out questions are too few to prove an error rate of at most "
+            f"{max_error:.0%}. At the rate so far it needs about {min(needs)} more"
+        )
+    return None, f"even its surest held-out answers were not right {1 - max_error:.0%} of the time"
+
+
+def _wrong(outcomes: Sequence[Outcome]) -> int:
+    return sum(outcome.student < RIGHT for outcome in outcomes)
+
+
+def _upper(hits: float, total: int, risk: float) -> float:
+    return 1.0 if hits >= total else float(beta.ppf(1 - risk, hits + 1, total - hits))

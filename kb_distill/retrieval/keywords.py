@@ -1,0 +1,38 @@
+"""BM25 over English stems and Chinese characters."""
+
+import re
+from collections.abc import Sequence
+
+import bm25s
+import numpy as np
+import Stemmer
+from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+from kb_distill.language import HAN
+
+_TERM = re.compile(rf"([{HAN}]+)|([^\W{HAN}]{{2,}})")
+_STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
+
+
+class Keywords:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._stemmer = Stemmer.Stemmer("english")
+        self._count = len(texts)
+        # The empty term, which no query has, keeps a corpus of stop words alone indexable.
+        numbers = {"": 0}
+        corpus = [[0, *(numbers.setdefault(t, len(numbers)) for t in self.terms(x))] for x in texts]
+        self._index = bm25s.BM25()
+        self._index.index((corpus, numbers), show_progress=False)
+
+    def scores(self, query: str) -> np.ndarray:
+        terms = self.terms(query)
+        return self._index.get_scores(terms) if terms else np.zeros(self._count)
+
+    def terms(self, text: str) -> list[str]:
+        """Chinese has no spaces, so each character and each two neighbours are a term."""
+        terms = []
+        for characters, word in _TERM.findall(text.lower()):
+            terms += [*characters, *map(str.__add__, characters, characters[1:])]
+            if word and word not in _STOP_WORDS:
+                terms.append(self._stemmer.stemWord(word))
+        return terms

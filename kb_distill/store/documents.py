@@ -1,0 +1,126 @@
+"""Documents, their chunks, and the chunks' vectors."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
+
+from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.store.database import Database
+
+
+@dataclass(frozen=True)
+class StoredDocument:
+    id: int
+    path: str  # absolute, with forward slashes
+    name: str  # the shortest ending of the path that no other document shares
+    sha256: str
+    cutting: str  # how it was read and cut; empty if reading it again may give more
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredChunk(Chunk):
+    id: int
+    doc: str  # its document's name
+    digest: str
+
+
+def chunk_digest(chunk: Chunk) -> str:
+    return hashlib.sha256(json.dumps([chunk.section, chunk.text]).encode()).hexdigest()[:32]
+
+
+class DocumentStore(Database):
+    def documents(self) -> list[StoredDocument]:
+        query = "SELECT id, path, sha256, cutting FROM documents ORDER BY path"
+        rows = self._db.execute(query).fetchall()
+        names = _short_names([row[1] for row in rows])
+        return [StoredDocument(number, path, names[path], *rest) for number, path, *rest in rows]
+
+    def move_document(self, old: str, new: str) -> None:
+        self._db.execute("UPDATE documents SET path = ? WHERE path = ?", [new, old])
+
+    def put_document(
+        self, path: str, sha256: str, chunks: Sequence[Chunk], cutting: str = ""
+    ) -> None:
+        """Adds or replaces a document. A chunk whose text is unchanged keeps its id and pairs."""
+        with self.transaction() as db:
+            db.execute("INSERT OR IGNORE INTO documents (path, sha256) VALUES (?, '')", [path])
+            (document,) = db.execute("SELECT id FROM documents WHERE path = ?", [path]).fetchone()
+            query = "UPDATE documents SET sha256 = ?, cutting = ? WHERE id = ?"
+            db.execute(query, [sha256, cutting, document])
+            old = defaultdict(list)
+            query = "SELECT id, digest FROM chunks WHERE document = ? ORDER BY position DESC"
+            for chunk_id, digest in db.execute(query, [document]):
+                old[digest].append(chunk_id)
+            for position, chunk in enumerate(chunks):
+                digest = chunk_digest(chunk)
+                pages = json.dumps([astuple(start) for start in chunk.pages])
+                if old[digest]:
+                    db.execute(
+                        "UPDATE chunks SET position = ?, pages = ? WHERE id = ?",
+                        [position, pages, old[digest].pop()],
+                    )
+                else:
+                    db.execute(
+                        "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                        [document, position, chunk.section, chunk.text, pages, digest],
+                    )
+            gone = [[chunk_id] for ids in old.values() for chunk_id in ids]
+            db.executemany("DELETE FROM chunks WHERE id = ?", gone)
+
+    def remove_documents(self, documents: Iterable[StoredDocument]) -> None:
+        """With all that was made from them. `removed` keeps their paths, for later purges."""
+        with self.transaction() as db:
+            paths = {str(document.id): document.path for document in documents}
+            db.executemany("DELETE FROM documents WHERE id = ?", [[int(key)] for key in paths])
+            db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM chunks)")
+            self.set(removed=(self.get("removed") or {}) | paths)
+
+    def chunks(self) -> list[StoredChunk]:
+        """In reading order."""
+        with self.transaction(write=False) as db:
+            names = {document.id: document.name for document in self.documents()}
+            rows = db.execute(
+                "SELECT chunks.id, document, section, text, pages, digest FROM chunks"
+                " JOIN documents ON document = documents.id ORDER BY path, position"
+            ).fetchall()
+        return [
+            StoredChunk(
+                text,
+                section,
+                tuple(PageStart(*start) for start in json.loads(pages)),
+                id=chunk_id,
+                doc=names[document],
+                digest=digest,
+            )
+            for chunk_id, document, section, text, pages, digest in rows
+        ]
+
+    def embedded(self, embedder: str) -> frozenset[str]:
+        rows = self._db.execute("SELECT digest FROM vectors WHERE embedder = ?", [embedder])
+        return frozenset(digest for (digest,) in rows)
+
+    def vectors(self, embedder: str, digests: Iterable[str]) -> Iterator[bytes]:
+        query = "SELECT vectors FROM vectors WHERE embedder = ? AND digest = ?"
+        return (self._db.execute(query, [embedder, digest]).fetchone()[0] for digest in digests)
+
+    def put_vectors(self, embedder: str, vectors: dict[str, bytes]) -> None:
+        with self.transaction() as db:
+            rows = [(embedder, *item) for item in vectors.items()]
+            db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def drop_unused_vectors(self, embedder: str) -> None:
+        self._db.execute(
+            "DELETE FROM vectors WHERE embedder != ? OR digest NOT IN (SELECT digest FROM chunks)",
+            [embedder],
+        )
+
+
+def _short_names(paths: Sequence[str]) -> dict[str, str]:
+    def endings(path: str) -> list[str]:
+        parts = path.split("/")
+        return ["/".join(parts[-length:]) for length in range(1, len(parts) + 1)]
+
+    uses = Counter(ending for path in paths for ending in endings(path))
+    return {path: next((e for e in endings(path) if uses[e] == 1), path) for path in paths}

@@ -1,0 +1,47 @@
+"""What a knowledge base holds, for `status` and `versions`."""
+
+from kb_distill.removal import removed_but_seen
+from kb_distill.results import Status, VersionInfo
+from kb_distill.store import Store
+from kb_distill.versions import active_version, is_outdated, read_version, version_names
+
+
+def status(store: Store) -> Status:
+    with store.transaction(write=False):
+        name, version = active_version(store) or (None, None)
+        roles = ("teacher", "student", "embedder")
+        models = {role: ref["name"] for role in roles if (ref := store.get(role))}
+        licences = store.get("licences") or {}
+        return Status(
+            documents=len(store.documents()),
+            chunks=len(store.chunks()),
+            labelled_chunks=len(store.labellings()),
+            pairs=len(store.pairs()),
+            active_version=name,
+            dropped=store.drops(),
+            models=models,
+            threshold=version.threshold if version else None,
+            scorecard=version.scorecard if version else None,
+            calibration=(version.calibration or None) if version else None,
+            licences={role: licences[model] for role, model in models.items() if model in licences},
+            seen_removed=removed_but_seen(store, version) if version else [],
+            outdated=is_outdated(store, version) if version else False,
+        )
+
+
+def list_versions(store: Store) -> list[VersionInfo]:
+    return [
+        VersionInfo(
+            name=name,
+            active=name == store.get("active_version"),
+            created=version.created,
+            student=version.student["name"],
+            teacher=version.teacher["name"],
+            pairs=len(version.recipe["pairs"]),
+            threshold=version.threshold,
+            scorecard=version.scorecard,
+            outdated=is_outdated(store, version),
+        )
+        for name in version_names(store)
+        for version in [read_version(store.folder, name)]
+    ]

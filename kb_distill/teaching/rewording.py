@@ -1,0 +1,46 @@
+"""Has the teacher put each question in other words, so that no fact hangs on one phrasing."""
+
+from collections.abc import Sequence
+
+from kb_distill.material import Material
+from kb_distill.models.generation import Generator
+from kb_distill.models.language_model import LanguageModel
+from kb_distill.progress import stage
+from kb_distill.prompting import Prompts
+from kb_distill.store import Store
+from kb_distill.teaching.checks import question_key
+
+_WORDINGS = 3  # for each question
+_AT_ONCE = 8  # questions
+_MAX_TOKENS = 32
+
+
+def reword(
+    store: Store,
+    material: Material,
+    model: LanguageModel,
+    prompts: Prompts,
+    deadline: float,
+    seed: int,
+) -> None:
+    done, tokenizer, generator = store.rewordings(), model.tokenizer, Generator(model)
+    pairs = [pair for pair in material.pairs() if pair.id not in done]
+    with stage("Rewording", deadline) as bar:
+        for start in range(0, len(pairs), _AT_ONCE):
+            if not bar.has_time():
+                break
+            batch = pairs[start : start + _AT_ONCE]
+            asks = [tokenizer.prompt(prompts.reword(pair.question)) for pair in batch]
+            replies = generator.generate(
+                asks * _WORDINGS, _MAX_TOKENS, temperature=0.9, seed=seed, keep_log_probs=False
+            )
+            texts = [tokenizer.decode(r.tokens).strip() if r.finished else "" for r in replies]
+            store.put_rewordings(
+                {p.id: _new(p.question, texts[i :: len(batch)]) for i, p in enumerate(batch)}
+            )
+            bar.advance((start + len(batch)) / len(pairs), f"{start + len(batch)} questions")
+
+
+def _new(question: str, texts: Sequence[str]) -> list[str]:
+    distinct = {question_key(text): text for text in texts if text.endswith(("?", "？"))}
+    return [text for key, text in distinct.items() if key != question_key(question)]
