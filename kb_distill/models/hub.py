@@ -22,7 +22,6 @@ _WANTED = [
     "*.txt",
     "*.jinja",
     "*.model",
-    "README.md",
     "model*.safetensors",
     "*/model.safetensors",
 ]

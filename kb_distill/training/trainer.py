@@ -7,18 +7,14 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import load_file
-from torch import Tensor
 
-from kb_distill.models.hardware import float_type
-from kb_distill.models.transformers_network import load_network
 from kb_distill.progress import say, stage
 from kb_distill.settings import Settings
-from kb_distill.training.loss import distillation_loss
-from kb_distill.training.packing import Pack, group, pack
+from kb_distill.training.packing import group
+from kb_distill.training.stepping import Stepper, load_student
 
-RANK = 16
 LEARNING_RATE = 4e-4
 _WARM_UP_STEPS = 8
 _CHECKPOINT_SECONDS = 30
@@ -40,10 +36,8 @@ def train(
     run that the deadline cuts short still ends annealed.
     """
     torch.manual_seed(settings.seed)
-    lora = LoraConfig(
-        r=RANK, lora_alpha=2 * RANK, target_modules="all-linear", task_type="CAUSAL_LM"
-    )
-    model = get_peft_model(load_network(student, float_type(), "sdpa"), lora).train()
+    model = load_student(student)
+    stepper = Stepper(model, settings)
     if start:
         set_peft_model_state_dict(model, load_file(start / "adapter_model.safetensors"))
     weights = [weight for weight in model.parameters() if weight.requires_grad]
@@ -55,7 +49,7 @@ def train(
     losses: list[float] = []
     progress = 0.0
     if checkpoint.exists():
-        state = torch.load(checkpoint, weights_only=True)
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         set_peft_model_state_dict(model, state["adapter"])
         optimiser.load_state_dict(state["optimiser"])
         losses, progress = state["losses"], state["progress"]
@@ -74,12 +68,9 @@ def train(
         while progress < 1:
             warm = min(1.0, (len(losses) + 1) / _WARM_UP_STEPS)
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * warm * (1 - progress)
-            loss = pack_loss(model, pack([examples[i] for i in groups[len(losses)]]), settings)
-            loss.backward()
+            losses.append(stepper.backward([examples[i] for i in groups[len(losses)]]))
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
-            optimiser.zero_grad()
-            losses.append(loss.item())
             by_time = resumed_at + (1 - resumed_at) * bar.time_used
             progress = max(len(losses) / len(groups), by_time)
             recent = sum(losses[-20:]) / len(losses[-20:])
@@ -95,27 +86,3 @@ def train(
         "temperature": settings.temperature,
         "losses": [round(loss, 4) for loss in losses],
     }
-
-
-def pack_loss(model: Any, step: Pack, settings: Settings) -> Tensor:
-    """The weighted mean over the answers' tokens. Logits are computed for no others."""
-    dtype = model.dtype
-    bias = torch.zeros_like(step.mask, dtype=dtype).masked_fill_(~step.mask, -torch.inf)
-    with torch.autocast("cpu", dtype=torch.bfloat16, enabled=dtype == torch.bfloat16):
-        logits = model(
-            input_ids=step.tokens[None],
-            position_ids=step.positions[None],
-            attention_mask=bias[None, None],
-            logits_to_keep=step.slots,
-            use_cache=False,
-        ).logits[0]
-    losses = distillation_loss(
-        logits.float(),
-        step.labels,
-        step.top_tokens,
-        step.top_probs,
-        step.has_soft,
-        settings.temperature,
-        settings.alpha,
-    )
-    return (losses * step.weights).sum() / step.weights.sum()
