@@ -2,7 +2,7 @@
 
 The plain way is a torchvision DataLoader with per-image transforms, nets in the default memory
 layout, and the teacher run at every step. Both sides read the files, train three nets and test
-them. Run it on an idle machine:
+them, on the CPU. Run it on an idle machine:
 
     python benchmarks/mnist_speed.py --data ./mnist --epochs 1
 
@@ -27,12 +27,13 @@ from mnist_core.data import (
     STD,
     TEST_FILES,
     TRAIN_FILES,
-    Split,
+    Data,
     download_mnist,
     find_file,
-    load_mnist,
+    load_data,
 )
-from mnist_core.idx import GZIP_MAGIC, DataError
+from mnist_core.errors import DataError
+from mnist_core.idx import GZIP_MAGIC
 from mnist_core.loss import distillation_loss
 from mnist_core.reference import train_nets
 from mnist_core.settings import Settings
@@ -94,8 +95,8 @@ def run_plain(root: Path, settings: Settings) -> list[float]:
 
 
 def run_ours(root: Path, settings: Settings) -> list[float]:
-    data = load_mnist(root / "MNIST" / "raw")
-    return [accuracy(net, data.test) for net in train_nets(data.train, settings, seed=0).values()]
+    data = load_data(root / "MNIST" / "raw")
+    return [accuracy(net, data.test) for net in train_nets(data, settings, seed=0).values()]
 
 
 def unpack(folder: Path, root: Path) -> None:
@@ -110,21 +111,22 @@ def unpack(folder: Path, root: Path) -> None:
 
 def warm_up(folder: Path) -> None:
     """Check the files and take a step, so that neither side pays for torch's lazy imports."""
-    split = load_mnist(folder).train
-    train_nets(Split(split.images[:256], split.labels[:256]), Settings(epochs=1), seed=0)
+    data = load_data(folder)
+    train_nets(Data(data.train[:256], data.test), Settings(epochs=1), seed=0)
 
 
 def timed(
     name: str, run: Callable[[Path, Settings], list[float]], root: Path, settings: Settings
-) -> float:
-    start = time.perf_counter()
+) -> tuple[float, float]:
+    """Return the seconds on the clock and of CPU time."""
+    start, cpu_start = time.perf_counter(), time.process_time()
     teacher, normal, distilled = run(root, settings)
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     click.echo(
-        f"{name:<6}{seconds:7.1f} s  teacher {teacher:.2f}%, "
+        f"{name:<6}{seconds:7.1f} s ({cpu:.1f} s of CPU)  teacher {teacher:.2f}%, "
         f"student_normal {normal:.2f}%, student_distill {distilled:.2f}%"
     )
-    return seconds
+    return seconds, cpu
 
 
 @click.command(help=__doc__)
@@ -143,7 +145,7 @@ def main(data: Path | None, epochs: int) -> None:
         unpack(folder, root)
         ours = timed("ours", run_ours, root, settings)
         plain = timed("plain", run_plain, root, settings)
-    click.echo(f"ratio {plain / ours:7.2f}x")
+    click.echo(f"ratio {plain[0] / ours[0]:7.2f}x ({plain[1] / ours[1]:.2f}x by CPU time)")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mnist_core.errors import DataError
+
 GZIP_MAGIC = b"\x1f\x8b"
 UNSIGNED_BYTE = 0x08
-
-
-class DataError(Exception):
-    """The data cannot be used. The message gives the cause and the remedy."""
 
 
 def read_idx(path: Path, dimensions: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The teacher and the student. Both map (batch, 1, 28, 28) images to (batch, 10) logits.
+"""The teacher and the student. Both map (batch, 1, 28, 28) images to (batch, classes) logits.
 
 The recipe has ReLU and then max-pool. ReLU is monotonic, so pooling first gives the same values
 and gradients with a quarter of the ReLU's work. The last one also waits for the flattening,
@@ -8,23 +8,25 @@ which spares its backward pass a gradient in one memory layout and an activation
 import torch
 from torch import nn
 
+from mnist_core.pooling import MaxPool
+
 
 class TeacherNet(nn.Sequential):
     """Two convolutions and a hidden layer of 128 with dropout: 421,642 parameters."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int = 10) -> None:
         super().__init__(
             nn.Conv2d(1, 32, 3, padding=1),
-            nn.MaxPool2d(2),
+            MaxPool(),
             nn.ReLU(),
             nn.Conv2d(32, 64, 3, padding=1),
-            nn.MaxPool2d(2),
+            MaxPool(),
             nn.Flatten(),
             nn.ReLU(),
             nn.Linear(64 * 7 * 7, 128),
             nn.ReLU(),
             nn.Dropout(0.5),
-            nn.Linear(128, 10),
+            nn.Linear(128, classes),
         )
         # Activations follow the weights' layout, and the CPU pools much faster in this one.
         self.to(memory_format=torch.channels_last)
@@ -33,14 +35,14 @@ class TeacherNet(nn.Sequential):
 class StudentNet(nn.Sequential):
     """One convolution and a hidden layer of 64: 201,578 parameters."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int = 10, channels: int = 16) -> None:
         super().__init__(
-            nn.Conv2d(1, 16, 3, padding=1),
-            nn.MaxPool2d(2),
+            nn.Conv2d(1, channels, 3, padding=1),
+            MaxPool(),
             nn.Flatten(),
             nn.ReLU(),
-            nn.Linear(16 * 14 * 14, 64),
+            nn.Linear(channels * 14 * 14, 64),
             nn.ReLU(),
-            nn.Linear(64, 10),
+            nn.Linear(64, classes),
         )
         self.to(memory_format=torch.channels_last)

@@ -1,11 +1,14 @@
-"""The recipe's numbers. They are kept apart from torch so that `--help` can show them at once."""
+"""The recipes' numbers. They are kept apart from torch so that `--help` can show them at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How every net of an experiment is trained. The defaults are the reference recipe."""
+    """How every net of an experiment is trained. The defaults are the reference recipe.
+
+    With `anneal`, the learning rate climbs to `learning_rate` and then falls to nothing.
+    """
 
     seeds: int = 5
     temperature: float = 4.0
@@ -13,3 +16,27 @@ class Settings:
     epochs: int = 8
     batch_size: int = 256
     learning_rate: float = 1e-3
+    anneal: bool = False
+    weight_decay: float = 0.0
+
+    def scale_epochs(self, factor: float) -> "Settings":
+        return replace(self, epochs=max(1, round(self.epochs * factor)))
+
+
+# Chosen with --validate, among settings that take under 20 minutes on two cores.
+DEFAULTS = {
+    "reference": Settings(),
+    "sweep": Settings(seeds=3),
+    "ensemble": Settings(seeds=1, alpha=0.1, epochs=48, learning_rate=5e-3, anneal=True),
+    "mutual": Settings(
+        seeds=3, temperature=2, alpha=0.5, epochs=12, learning_rate=3e-3, anneal=True
+    ),
+    "self": Settings(temperature=3, alpha=0.5, epochs=10, learning_rate=3e-3, anneal=True),
+    "dataset": Settings(
+        seeds=1, temperature=0.2, alpha=0, epochs=16, learning_rate=0.03, anneal=True
+    ),
+    "compress": Settings(seeds=1, alpha=0.1, epochs=40, learning_rate=5e-3, anneal=True),
+    "hinton": Settings(
+        seeds=1, temperature=20, alpha=0.1, epochs=44, learning_rate=2e-3, anneal=True
+    ),
+}

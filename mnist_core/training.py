@@ -1,7 +1,8 @@
 """The one training loop. An experiment chooses the net and the objective that it minimises."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,20 +10,21 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from mnist_core.data import Split
+from mnist_core.errors import DivergenceError
 from mnist_core.loss import distillation_loss
 from mnist_core.settings import Settings
 
 # (net, indices of a batch) -> mean loss. With indices, an objective can look up whatever it
 # holds for each image; with the net, it can augment the images or read several outputs.
-Objective = Callable[[nn.Module, Tensor], Tensor]
+Objective = Callable[[Any, Tensor], Tensor]
 
-# Images that go through a net at once. For a whole batch of 256, the teacher's activations are so
-# large that the allocator hands them back to the system, and every step faults them in again.
-SLICE_SIZE = 64
-
-
-class DivergenceError(Exception):
-    """The loss stopped being a finite number."""
+# Images that go through a net at once on the CPU. For a whole batch of 256, the teacher's
+# activations are so large that the allocator hands them back to the system at every step.
+SLICE_SIZE = 128
+GPU_SLICE_SIZE = 2048
+WARM_UP_SHARE = 0.1
+# Reading the loss makes the program wait for the GPU, so it is not read at every step.
+STEPS_BETWEEN_CHECKS = 100
 
 
 def label_objective(split: Split) -> Objective:
@@ -30,10 +32,8 @@ def label_objective(split: Split) -> Objective:
     return lambda net, batch: F.cross_entropy(net(split.images[batch]), split.labels[batch])
 
 
-def distillation_objective(split: Split, teacher: nn.Module, settings: Settings) -> Objective:
-    """The distillation loss against a frozen teacher."""
-    # Neither the teacher nor the images change, so one pass serves every epoch.
-    teacher_logits = predict(teacher, split.images)
+def distillation_objective(split: Split, teacher_logits: Tensor, settings: Settings) -> Objective:
+    """The distillation loss. Neither teacher nor images change, so one pass serves every epoch."""
     return lambda net, batch: distillation_loss(
         net(split.images[batch]),
         teacher_logits[batch],
@@ -44,29 +44,38 @@ def distillation_objective(split: Split, teacher: nn.Module, settings: Settings)
 
 
 def train(
-    net: nn.Module, objective: Objective, examples: int, settings: Settings, seed: int, name: str
+    net: nn.Module,
+    objective: Objective,
+    split: Split,
+    settings: Settings,
+    seed: int,
+    name: str,
+    sliced: bool = True,
 ) -> None:
-    """Train `net` in place with Adam, on shuffled batches of range(examples).
+    """Move `net` to the device of `split`, and train it in place with Adam on shuffled batches.
 
-    A batch's gradient is summed over slices, so `objective` must be a mean over its images.
-    The order of the batches depends on `seed` alone. `name` labels the progress bar.
+    If `sliced`, a batch's gradient is summed over slices, so `objective` must be a mean over its
+    images. Batch order, dropout and augmentation depend on `seed` alone. `name` labels the
+    progress bar.
     """
-    optimizer = torch.optim.Adam(net.parameters(), lr=settings.learning_rate, fused=True)
-    # Its own generator, so that dropout's draws cannot change the order.
-    shuffler = torch.Generator().manual_seed(seed)
-    steps = settings.epochs * math.ceil(examples / settings.batch_size)
-    net.train()
-    with tqdm(total=steps, desc=name, unit="batch", leave=False, disable=None) as progress:
-        for _ in range(settings.epochs):
-            for batch in torch.randperm(examples, generator=shuffler).split(settings.batch_size):
-                optimizer.zero_grad()
-                for part in batch.split(SLICE_SIZE):
-                    loss = objective(net, part) * len(part) / len(batch)
-                    if not loss.isfinite():
-                        raise DivergenceError(f"The loss of {name} became {loss.item()}.")
-                    loss.backward()
-                optimizer.step()
-                progress.update()
+    torch.manual_seed(seed)
+    net.to(split.device).train()
+    optimizer = torch.optim.AdamW(
+        net.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
+    steps = settings.epochs * math.ceil(len(split) / settings.batch_size)
+    batches = _batches(split, settings, seed)
+    with tqdm(batches, name, steps, unit="batch", leave=False, disable=None) as progress:
+        for step, batch in enumerate(progress, start=1):
+            if settings.anneal:
+                optimizer.param_groups[0]["lr"] = settings.learning_rate * _rate(step, steps)
+            optimizer.zero_grad()
+            for part in slices(batch) if sliced else [batch]:
+                loss = objective(net, part) * (len(part) / len(batch))
+                loss.backward()
+            optimizer.step()
+            if (step % STEPS_BETWEEN_CHECKS == 0 or step == steps) and not loss.isfinite():
+                raise DivergenceError(f"The loss of {name} became {loss.item()}.")
     net.eval()
 
 
@@ -74,10 +83,32 @@ def train(
 def predict(net: nn.Module, images: Tensor) -> Tensor:
     """Put `net` in eval mode and return its logits, (n, classes)."""
     net.eval()
-    return torch.cat([net(batch) for batch in images.split(SLICE_SIZE)])
+    return torch.cat([net(batch) for batch in slices(images)])
 
 
 def accuracy(net: nn.Module, split: Split) -> float:
     """Return the percentage of `split` that `net` gets right."""
-    right = predict(net, split.images).argmax(dim=1) == split.labels
-    return 100 * int(right.sum()) / len(split)
+    return percent_right(predict(net, split.images), split.labels)
+
+
+def percent_right(logits: Tensor, labels: Tensor) -> float:
+    return 100 * int((logits.argmax(dim=1) == labels).sum()) / len(labels)
+
+
+def slices(rows: Tensor) -> tuple[Tensor, ...]:
+    """Cut a batch into as many rows as its device handles best at once."""
+    return rows.split(SLICE_SIZE if rows.is_cpu else GPU_SLICE_SIZE)
+
+
+def _batches(split: Split, settings: Settings, seed: int) -> Iterator[Tensor]:
+    # Its own generator, so that dropout's draws cannot change the order.
+    shuffler = torch.Generator().manual_seed(seed)
+    for _ in range(settings.epochs):
+        order = torch.randperm(len(split), generator=shuffler)
+        yield from order.to(split.device, non_blocking=True).split(settings.batch_size)
+
+
+def _rate(step: int, steps: int) -> float:
+    """The share of the full learning rate: a straight line up, and a longer one down."""
+    done = (step - 0.5) / steps
+    return min(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE))

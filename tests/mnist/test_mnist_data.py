@@ -7,8 +7,8 @@ import pytest
 import torch
 from torchvision.datasets import mnist, utils
 
-from mnist_core.data import load_mnist
-from mnist_core.idx import DataError
+from mnist_core.data import load_data
+from mnist_core.errors import DataError
 
 TRAIN_IMAGES = "train-images-idx3-ubyte.gz"
 TEST_IMAGES = "t10k-images-idx3-ubyte"
@@ -16,7 +16,7 @@ TEST_LABELS = "t10k-labels-idx1-ubyte"
 
 
 def test_gzipped_and_plain_files_are_read_and_normalised(idx_folder):
-    data = load_mnist(idx_folder)
+    data = load_data(idx_folder)
     assert data.train.images.shape == (40, 1, 28, 28)
     assert data.test.labels.tolist() == 2 * list(range(10))
     assert data.test.images.min().item() == pytest.approx(-0.1307 / 0.3081)
@@ -25,15 +25,15 @@ def test_gzipped_and_plain_files_are_read_and_normalised(idx_folder):
 
 @pytest.mark.parametrize("name", [f"{TEST_IMAGES}.gz", "t10k-images.idx3-ubyte"])
 def test_other_names_for_an_unpacked_file(idx_folder, name):
-    expected = load_mnist(idx_folder).test.images
+    expected = load_data(idx_folder).test.images
     (idx_folder / TEST_IMAGES).rename(idx_folder / name)
-    assert torch.equal(load_mnist(idx_folder).test.images, expected)
+    assert torch.equal(load_data(idx_folder).test.images, expected)
 
 
 def test_missing_file(idx_folder):
     (idx_folder / TEST_LABELS).unlink()
     with pytest.raises(DataError, match=f"has no {TEST_LABELS}.*leave --data out"):
-        load_mnist(idx_folder)
+        load_data(idx_folder)
 
 
 @pytest.mark.parametrize("name", [TRAIN_IMAGES, TEST_IMAGES])
@@ -42,13 +42,13 @@ def test_cut_file(idx_folder, name, kept):
     path = idx_folder / name
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(DataError, match=f"{name} is cut short.*download it again"):
-        load_mnist(idx_folder)
+        load_data(idx_folder)
 
 
 def test_an_error_page_saved_as_data(idx_folder):
     (idx_folder / TRAIN_IMAGES).write_text("<html>404 Not Found</html>")
     with pytest.raises(DataError, match="not an idx file"):
-        load_mnist(idx_folder)
+        load_data(idx_folder)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_an_error_page_saved_as_data(idx_folder):
 def test_files_of_another_data_set(idx_folder, write_idx, name, array, message):
     write_idx(idx_folder / name, array)
     with pytest.raises(DataError, match=message):
-        load_mnist(idx_folder)
+        load_data(idx_folder)
 
 
 def test_download_is_cached_and_a_damaged_cache_is_named(idx_folder, tmp_path, monkeypatch):
@@ -79,12 +79,12 @@ def test_download_is_cached_and_a_damaged_cache_is_named(idx_folder, tmp_path, m
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(mnist, "download_and_extract_archive", fetch)
-    assert len(load_mnist().train) == len(load_mnist().train) == 40
+    assert len(load_data().train) == len(load_data().train) == 40
     assert len(fetched) == 4
 
     fetched[0].write_bytes(fetched[0].read_bytes()[:100])
     with pytest.raises(DataError, match=f"{fetched[0].name} is cut short"):
-        load_mnist()
+        load_data()
 
 
 @pytest.mark.parametrize("failure", [URLError("no route"), ConnectionResetError("reset")])
@@ -95,4 +95,4 @@ def test_failed_download(tmp_path, monkeypatch, failure):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(mnist, "download_and_extract_archive", fetch)
     with pytest.raises(DataError, match=r"(?s)Could not download.*Pass --data"):
-        load_mnist()
+        load_data()

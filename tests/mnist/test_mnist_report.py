@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from mnist_core.gain import paired_gain
-from mnist_core.report import Results
+from mnist_core.report import Outcome, Results, Run
 from mnist_core.settings import Settings
 
 
@@ -17,10 +19,23 @@ def test_one_seed_gives_no_interval():
     assert str(paired_gain([98.5], [98.75])) == "-0.25 points (one seed, so no interval)"
 
 
-def test_a_teacher_worse_than_the_plain_student_is_pointed_out():
-    names = ["teacher", "student_normal", "student_distill"]
-    results = Results(Settings(), parameters=dict.fromkeys(names, 1))
-    results.add_seed(dict(zip(names, [99, 98, 98.5], strict=True)), seconds=1)
-    assert "Note" not in results.table()
-    results.add_seed(dict(zip(names, [97, 98, 98], strict=True)), seconds=1)
-    assert "teacher of seed 1 (97.00%) is worse than the plain student" in results.table()
+def test_a_teacher_worse_than_the_plain_student_is_pointed_out(tmp_path):
+    def run_seed(seed):
+        outcome = Outcome({"teacher": [99, 97][seed], "plain": 98}, {"teacher": "plain"})
+        outcome.check_teacher("teacher", "plain", seed)
+        return outcome
+
+    table = Results(Run(Settings(seeds=2), tmp_path)).collect(run_seed).table()
+    assert "teacher of seed 1 (97.00%) is worse than the plain student" in table
+    assert "seed 0" not in table
+
+
+def test_an_interrupted_run_keeps_its_finished_seeds(tmp_path):
+    def run_seed(seed):
+        if seed == 1:
+            raise KeyboardInterrupt
+        return Outcome({"taught": 99, "plain": 98}, {"taught": "plain"})
+
+    with pytest.raises(KeyboardInterrupt):
+        Results(Run(Settings(), tmp_path)).collect(run_seed)
+    assert json.loads((tmp_path / "results.json").read_text())["gains"]["taught"]["mean"] == 1

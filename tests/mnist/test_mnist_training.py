@@ -4,12 +4,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mnist_core.data import Split, load_mnist
+from mnist_core.data import Split, load_data
 from mnist_core.loss import distillation_loss
 from mnist_core.nets import StudentNet, TeacherNet
+from mnist_core.pooling import MaxPool
 from mnist_core.reference import train_nets
 from mnist_core.settings import Settings
-from mnist_core.training import distillation_objective, label_objective, train
+from mnist_core.training import SLICE_SIZE, distillation_objective, label_objective, predict, train
 
 
 def by_the_recipe(net, x):
@@ -40,10 +41,11 @@ def test_reordered_layers_give_the_recipes_logits_and_gradients(net_class, size)
 
 def test_uneven_slices_take_the_same_steps_as_a_whole_batch():
     torch.manual_seed(0)
-    split = Split(torch.randn(70, 1, 28, 28, dtype=torch.float64), torch.randint(10, (70,)))
+    count = SLICE_SIZE + 6
+    split = Split(torch.randn(count, 1, 28, 28, dtype=torch.float64), torch.randint(10, (count,)))
     ours = StudentNet().double()
     plain = copy.deepcopy(ours)
-    train(ours, label_objective(split), len(split), Settings(epochs=2), seed=0, name="student")
+    train(ours, label_objective(split), split, Settings(epochs=2), seed=0, name="student")
     optimizer = torch.optim.Adam(plain.parameters(), lr=1e-3)
     for _ in range(2):
         optimizer.zero_grad()
@@ -53,9 +55,9 @@ def test_uneven_slices_take_the_same_steps_as_a_whole_batch():
 
 
 def test_stored_logits_match_a_teacher_run_at_the_step_without_dropout(idx_folder):
-    split, batch = load_mnist(idx_folder).train, torch.tensor([31, 2, 17])
+    split, batch = load_data(idx_folder).train, torch.tensor([31, 2, 17])
     teacher, student = TeacherNet().train(), StudentNet()
-    loss = distillation_objective(split, teacher, Settings())(student, batch)
+    loss = distillation_objective(split, predict(teacher, split.images), Settings())(student, batch)
     images = split.images[batch]
     expected = distillation_loss(
         student(images), teacher.eval()(images), split.labels[batch], 4, 0.7
@@ -66,13 +68,39 @@ def test_stored_logits_match_a_teacher_run_at_the_step_without_dropout(idx_folde
 @pytest.mark.parametrize(("alpha", "same"), [(1, True), (0.7, False)])
 def test_the_students_differ_only_in_their_loss(idx_folder, alpha, same):
     settings = Settings(alpha=alpha, epochs=2, batch_size=16)
-    nets = train_nets(load_mnist(idx_folder).train, settings, seed=0)
+    nets = train_nets(load_data(idx_folder), settings, seed=0)
     assert same_weights(nets["student_normal"], nets["student_distill"]) == same
 
 
 def test_the_seed_decides_the_weights(idx_folder):
-    split, settings = load_mnist(idx_folder).train, Settings(epochs=1, batch_size=16)
-    first, again, other = (train_nets(split, settings, seed) for seed in (0, 0, 1))
+    data, settings = load_data(idx_folder), Settings(epochs=1, batch_size=16)
+    first, again, other = (train_nets(data, settings, seed) for seed in (0, 0, 1))
     for name, net in first.items():
         assert same_weights(net, again[name])
         assert not same_weights(net, other[name])
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 8, 6), (2, 3, 7, 7)])
+def test_pooling_gives_torchs_values_and_gradients_even_with_ties(shape):
+    torch.manual_seed(0)
+    x = torch.randint(3, shape).float().requires_grad_()
+    ours, plain = MaxPool()(x), F.max_pool2d(x, 2)
+    incoming = torch.randn_like(plain)
+    assert torch.equal(ours, plain)
+    assert torch.equal(*(torch.autograd.grad(y, x, incoming)[0] for y in (ours, plain)))
+
+
+def test_annealing_climbs_to_the_learning_rate_and_falls_to_nothing():
+    # With a constant gradient, each of Adam's steps is as long as its learning rate.
+    net, seen = torch.nn.Linear(1, 1).double(), []
+
+    def objective(net, batch):
+        seen.append(net.bias.item())
+        return net.bias.sum()
+
+    settings = Settings(epochs=100, learning_rate=1, anneal=True)
+    train(net, objective, Split(torch.zeros(1), torch.zeros(1)), settings, 0, "net")
+    rates = -torch.tensor(seen).diff()
+    assert rates.argmax() == 10
+    assert rates.max() == pytest.approx(1, abs=0.01)
+    assert max(rates[0], rates[-1]) < 0.06
