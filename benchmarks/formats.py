@@ -14,27 +14,21 @@ from pathlib import Path
 from kb_distill.documents.files import find_documents, read_document
 from kb_distill.errors import KBError
 
-# Print spells out a link's address, where a screen hides it behind the link's words.
-_ADDRESS = re.compile(r"(?:https?|ftp)://\S+")
 
-
-def body_words(path: Path, addresses: bool) -> Counter[str]:
+def body_words(path: Path) -> Counter[str]:
     """The words of the chunks, and of each section's own heading."""
     texts = []
     for section, chunks in groupby(read_document(path).chunks, lambda chunk: chunk.section or ""):
         texts += [section.rpartition(" > ")[2], *(chunk.text for chunk in chunks)]
-    text = " ".join(texts).casefold()
-    return Counter(re.findall(r"\w+", text if addresses else _ADDRESS.sub(" ", text)))
+    return Counter(re.findall(r"\w+", " ".join(texts).casefold()))
 
 
 def print_overlaps(paths: list[Path]) -> None:
     """Overlap is the words in common, repeats counted, as a share of the longer reading."""
-    for addresses in (True, False):
-        words = {path: body_words(path, addresses) for path in paths}
-        print("All words:" if addresses else "Without web addresses:")
-        for a, b in combinations(paths, 2):
-            overlap = (words[a] & words[b]).total() / max(words[a].total(), words[b].total())
-            print(f"  {a.name} and {b.name}: {overlap:.1%}")
+    words = {path: body_words(path) for path in paths}
+    for a, b in combinations(paths, 2):
+        overlap = (words[a] & words[b]).total() / max(words[a].total(), words[b].total())
+        print(f"{a.name} and {b.name}: {overlap:.1%}")
 
 
 def print_outcomes(folder: Path, password: str | None) -> None:

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from kb_distill.errors import KBError
 
-MAX_UNPACKED_MB = 100
+MAX_UNPACKED_MB = 50
 
 # What zipfile raises for a missing, corrupt, truncated or encrypted member.
 ZIP_ERRORS = (KeyError, BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)

@@ -6,6 +6,7 @@ table's header, which is repeated above the rows that were cut off from it.
 """
 
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +42,7 @@ class _Ruler:
     """Measures a text in characters, counting ideographs for more."""
 
     def __init__(self, text: str) -> None:
-        self._ideographs = [found.start() for found in _IDEOGRAPH.finditer(text)]
+        self._ideographs = array("q", (found.start() for found in _IDEOGRAPH.finditer(text)))
 
     def at(self, offset: int) -> float:
         return offset + (IDEOGRAPH_WEIGHT - 1) * bisect_left(self._ideographs, offset)

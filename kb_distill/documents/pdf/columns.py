@@ -79,8 +79,13 @@ def _is_prose(lines: list[Line]) -> bool:
         return False
     widths = sorted(line.right - line.left for line in lines)
     usual = widths[len(widths) * 3 // 4]
-    full = sum(width > 0.8 * usual for width in widths)
-    unfinished = sum(line.text[0].isalpha() and not line.text[0].isupper() for line in lines)
-    code = sum(line.mono for line in lines)
+    wrapped = sum(
+        above.right - above.left > 0.8 * usual and _begins_in_mid_sentence(line)
+        for above, line in pairwise(lines)
+    )
     wide = usual > _MIN_WIDTH * median(line.size for line in lines)
-    return wide and full > 0.6 * len(lines) and unfinished > 0.3 * len(lines) > code
+    return wide and wrapped >= max(_MIN_LINES - 1, 0.2 * len(lines))
+
+
+def _begins_in_mid_sentence(line: Line) -> bool:
+    return line.text[0].isalpha() and not (line.text[0].isupper() or line.mono)

@@ -17,6 +17,7 @@ INSTALL_COMMAND = 'pip install ".[ocr]"'
 _PIXELS = 1800  # along the longer side
 _MAX_SCALE = 300 / 72
 _SURE = 0.8
+_FEW_BOXES = 3
 _SIZE_OF_BOX = 0.8  # a line's font size, as a share of the height of its box
 
 
@@ -55,7 +56,9 @@ def scan(page: pdfium.PdfPage) -> Scan:
     rotation = max(tries, key=lambda turn: sum(box.width for box in _sure(tries[turn])))
     height = page.get_size()[rotation % 180 == 0]
     boxes = tries[rotation]
-    return Scan(_words(_sure(boxes), scale, height), height, _is_legible(boxes))
+    # A few shapes that look like writing and are not make a picture, not a lost page.
+    picture = len(boxes) <= _FEW_BOXES and not any(len(box.text) > 1 for box in _sure(boxes))
+    return Scan(_words(_sure(boxes), scale, height), height, picture or _is_legible(boxes))
 
 
 @cache
@@ -111,6 +114,8 @@ def _words(boxes: list[_Box], scale: float, page_height: float) -> list[Word]:
         # Boxes vary with the letters in them, so only a clear difference is another size.
         height = usual if 0.6 < box.height / usual < 1.35 else box.height
         size = max(1, round(_SIZE_OF_BOX * height / scale))
-        left, right = (x - box.width / 2) / scale, (x + box.width / 2) / scale
+        # A box has a margin round its letters, which would narrow the gap between columns.
+        half = max(box.width / 4, box.width / 2 - 0.15 * height)
+        left, right = (x - half) / scale, (x + half) / scale
         words.append(Word(box.text, left, right, page_height - y / scale - 0.3 * size, size))
     return words

@@ -1,5 +1,6 @@
 """Finds the tables that have borders between their columns, and sorts their words into cells."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ from statistics import median
 from kb_distill.documents.pdf.lines import Line, Sheet, Word, line_of, lines_by_position
 from kb_distill.documents.pdf.rows import Cells, row_lines, rows_by_baseline
 from kb_distill.documents.pdf.rules import TOLERANCE, Rule
+from kb_distill.documents.sentences import CJK
 from kb_distill.documents.tables import MAX_SPANNING_CHARS
 
 _MAX_RULES = 400  # in one direction; a page with more is a chart
 _MAX_CELL_CHARS = 1500  # a frame round more text than this is the page's layout
+_NAME = re.compile(rf"\w\w|[{CJK}]")
 
 _Place = tuple[int, int]  # row, column
 
@@ -98,7 +101,8 @@ def _rows(grid: _Grid, words: dict[_Place, list[Word]], sheet: Sheet) -> list[Ce
     lengths = {place: sum(len(line.text) for line in cell) for place, cell in cells.items()}
     # A diagram's lines cross unevenly, and its labels are short.
     uneven = len(set(grid.owners.values())) < 0.8 * len(grid.owners)
-    if not cells or (uneven and median(lengths.values()) < 5):
+    named = any(_NAME.search(line.text) for cell in cells.values() for line in cell)
+    if not named or (uneven and median(lengths.values()) < 5):
         return []
     short = {place: cells[place] for place in cells if lengths[place] <= MAX_SPANNING_CHARS}
     columns = sorted({column for _, column in cells})

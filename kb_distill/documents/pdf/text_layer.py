@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from kb_distill.documents.pdf.lines import Line, Sheet, Word, clean, line_of
-from kb_distill.documents.sentences import CJK, SUPERSCRIPTS
+from kb_distill.documents.sentences import SUPERSCRIPTS
 
 # PDFium puts this in place of a hyphen that ends a line, and of the line break after it.
 _END_HYPHEN = "\x02"
@@ -22,7 +22,6 @@ _FIXED_PITCH = 1
 _STRAY_ACCENT = re.compile(r"(?<!\S)[\u0300-\u036f]")
 _WORD = re.compile(r"\S+")
 _DIGIT = re.compile("[0-9]")
-_IDEOGRAPH = re.compile(f"[{CJK}]")
 _SAMPLES = 100
 _ORDINARY = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789 .,")
 
@@ -71,8 +70,11 @@ def page_lines(text_page: pdfium.PdfTextPage, sheet: Sheet) -> list[Line]:
         words = [_word(text_page, text, start, end) for start, end in spans]
         plain = line_of(words, sheet)
         chars = _as_printed(text_page, found, plain, accents)
+        # A full-size word above the line is no superscript, but a table's cell set higher.
         printed = [
-            word._replace(text="".join(chars[start - found.start() : end - found.start()]))
+            word._replace(text=word.text.replace(_END_HYPHEN, "-"))
+            if word.size >= plain.size and word.y > plain.y + 0.2 * plain.size
+            else word._replace(text="".join(chars[start - found.start() : end - found.start()]))
             for word, (start, end) in zip(words, spans, strict=True)
         ]
         line = replace(plain, text=clean("".join(chars)), words=tuple(printed))
@@ -96,7 +98,7 @@ def _is_within(text_page: pdfium.PdfTextPage, index: int, box: tuple[float, ...]
 def _word(text_page: pdfium.PdfTextPage, text: str, start: int, end: int) -> Word:
     first, last = _place(text_page, start), _place(text_page, end - 1)
     middle = (start + end - 1) // 2
-    y = first[2] if first[2] == last[2] else _place(text_page, middle)[2]
+    y = _place(text_page, middle)[2]
     left, right = min(first[0], last[0]), max(first[1], last[1])
     return Word(text[start:end], left, right, y, *_font(text_page, middle))
 
@@ -154,21 +156,11 @@ def _as_printed(
     """The characters with stray accents and superscripts: or 750 with note 1 would be 7501."""
     chars = list(found[0].replace(_END_HYPHEN, "-"))
     for digit in _DIGIT.finditer(found[0]):
-        if _is_raised(text_page, found.start() + digit.start(), line):
+        if 0.2 < (_place(text_page, found.start() + digit.start())[2] - line.y) / line.size < 0.7:
             chars[digit.start()] = digit[0].translate(SUPERSCRIPTS)
     if accents:
         return [accents.get(index, "") + char for index, char in enumerate(chars, found.start())]
     return chars
-
-
-def _is_raised(text_page: pdfium.PdfTextPage, index: int, line: Line) -> bool:
-    if 0.2 < (_place(text_page, index)[2] - line.y) / line.size < 0.7:
-        # In full size, it belongs to a table's cell that is set a little higher.
-        return _font(text_page, index).size < line.size
-    if not _IDEOGRAPH.search(line.text) or text_page.page.get_rotation():
-        return False
-    # Chinese books take ready-made superscripts from a font that calls them plain digits.
-    return 0.2 < (text_page.get_charbox(index)[1] - line.y) / line.size < 0.7
 
 
 def _same_row(line: Line, following: Line) -> bool:
