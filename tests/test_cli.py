@@ -12,7 +12,7 @@ from filelock import FileLock
 from fpdf import FPDF
 
 from kb_distill.cli import main
-from kb_distill.display import show_answer
+from kb_distill.cli.display import show_answer
 from kb_distill.results import Answer, Source
 
 
@@ -146,7 +146,8 @@ def test_people_are_shown_both_page_numbers():
 
 
 def test_the_reference_lists_every_command_and_option():
-    reference = (Path(__file__).parents[1] / "docs/commands.md").read_text(encoding="utf-8")
+    pages = (Path(__file__).parents[1] / "docs").glob("*.md")
+    reference = "".join(page.read_text(encoding="utf-8") for page in pages)
     for name, command in main.commands.items():
         options = [o for p in command.params for o in p.opts if o.startswith("-")]
         assert [word for word in [name, *options] if f"`{word}" not in reference] == []
