@@ -14,7 +14,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -29,13 +28,12 @@ from kb_distill.models.hub import ModelRef
 
 HERE = Path(__file__).parent
 KINDS = ("drafting", "answering")
-MOST_BYTES = 12e9
 NO_REPORTS = {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
 
 
-def run(command: list[Any], log: Path, threads: int) -> tuple[int, float]:
+def run(command: list[Any], log: Path, args: argparse.Namespace) -> tuple[int, float]:
     """The exit status and the peak memory in GB. Output goes to `log` and to LOG.err."""
-    environment = os.environ | NO_REPORTS | {"OMP_NUM_THREADS": str(threads)}
+    environment = os.environ | NO_REPORTS | {"OMP_NUM_THREADS": str(args.threads)}
     with log.open("wb") as stdout, Path(f"{log}.err").open("wb") as stderr:
         process = psutil.Popen(
             list(map(str, command)), stdout=stdout, stderr=stderr, env=environment
@@ -44,10 +42,10 @@ def run(command: list[Any], log: Path, threads: int) -> tuple[int, float]:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
-            if peak > MOST_BYTES:
+            if peak > args.memory * 1e9:
                 process.kill()
                 process.wait()
-                raise ChildProcessError(f"took more than {MOST_BYTES / 1e9:.0f} GB")
+                raise ChildProcessError(f"took more than {args.memory} GB; see --memory")
             time.sleep(0.1)
     if process.returncode not in (0, -signal.SIGALRM):
         raise ChildProcessError(f"exit status {process.returncode}; see {log}.err")
@@ -62,7 +60,7 @@ def converted(form: str, model: Path, cache: Path, args: argparse.Namespace) -> 
         python = sys.executable if form.endswith(".gguf") else args.python
         command = [python, HERE / "convert.py", form, model, partial / form]
         started = time.monotonic()
-        _, peak = run(command, cache / f"convert-{form}.log", args.threads)
+        _, peak = run(command, cache / f"convert-{form}.log", args)
         (partial / form).rename(cache / form)
         seconds = time.monotonic() - started
         print(f"Converted to {form} in {seconds:.0f} s and {peak:.1f} GB.", file=sys.stderr)
@@ -73,7 +71,7 @@ def replay(engine: str, model: Path, cache: Path, args: argparse.Namespace) -> d
     python = sys.executable if engine == "ours" else args.python
     log = cache / f"{engine}.log"
     options = [args.workload, args.chunks, args.threads, args.cap]
-    status, peak = run([python, HERE / "replay.py", engine, model, *options], log, args.threads)
+    status, peak = run([python, HERE / "replay.py", engine, model, *options], log, args)
     start, *chunks = [json.loads(line) for line in log.read_bytes().splitlines()]
     return start | {"peak_gb": peak, "reached_cap": status != 0, "chunks": chunks}
 
@@ -117,6 +115,7 @@ def main() -> None:
     parser.add_argument("--chunks", type=int, default=4)
     parser.add_argument("--threads", type=int, default=psutil.cpu_count())
     parser.add_argument("--cap", type=int, default=75, help="seconds for an engine, once warm")
+    parser.add_argument("--memory", type=int, default=12, help="GB at which a process is ended")
     parser.add_argument("--convert-only", action="store_true")
     args = parser.parse_args()
 

@@ -33,7 +33,7 @@ class Setup:
 
 def shared_start(prompts: list[Tokens]) -> Tokens:
     """Short of a whole prompt, since an engine needs one token to start from."""
-    return list(commonprefix([prompt[:-1] for prompt in prompts]))
+    return list(commonprefix([prompt[:-1] for prompt in prompts]))  # noqa: RUF071 (no paths)
 
 
 def top_log_probs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,6 +79,7 @@ class LlamaCpp:
         params.n_parallel = params.n_threads_http = drafts + answers
         # In one cache for all slots, attention would also pay for the other slots' tokens.
         params.kv_unified, params.n_ctx = False, params.n_parallel * max(setup.window.values())
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type(0)  # off is faster on a CPU
         params.cache_idle_slots, params.cache_ram_mib = False, 0
         self._server = xllamacpp.Server(params)
         self._slots = {"drafting": range(drafts), "answering": range(drafts, drafts + answers)}

@@ -36,4 +36,6 @@ def export_gguf(
         # On Windows, a carriage return would otherwise end up inside the template.
         (draft / "Modelfile").write_text(text, encoding="utf-8", newline="\n")
         write_card(draft, student, sources, _USAGE.format(name=name))
-        write_gguf(student.merged(), tokenizer, draft / name, bits)
+        network = student.merged()
+        student.warn_if_endless(network, tokenizer)
+        write_gguf(network, tokenizer, draft / name, bits)

@@ -31,6 +31,7 @@ def export_hf(version: Path, out: Path, sources: Sequence[str], language: str = 
     student = Student.of(version, language)
     with staged(out) as draft:
         tokenizer, network = student.tokenizer(), student.merged()
+        student.warn_if_endless(network, tokenizer)
         declared = network.generation_config.eos_token_id or []
         stops = {tokenizer.eos_token_id, *([declared] if isinstance(declared, int) else declared)}
         # The base model's sampling and repetition penalty would spoil copying from a passage.

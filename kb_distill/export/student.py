@@ -8,14 +8,16 @@ from typing import Any
 import torch
 from peft import PeftModel
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from kb_distill.documents.chunk import Chunk
 from kb_distill.errors import KBError
 from kb_distill.models.hub import ModelRef
-from kb_distill.prompting import Prompts
+from kb_distill.progress import say
+from kb_distill.prompting import NO_ANSWER, Prompts
 
 MAX_ANSWER_TOKENS = 256
+_MAX_DECLINE_TOKENS = 12
 # A prompt follows the language of its passage, and so of these.
 _BLANKS = {"en": ("{passage}", "{title}", "{question}"), "zh": ("{段落}", "{标题}", "{问题}")}
 
@@ -48,7 +50,10 @@ class Student:
 
     def tokenizer(self) -> Any:
         """Its chat template defaults to what training used: our system prompt, and no thinking."""
-        tokenizer = AutoTokenizer.from_pretrained(self.base.folder())
+        folder = self.base.folder()
+        # As `ChatTokenizer` chooses: the Auto class can split text otherwise than this file says.
+        kind = PreTrainedTokenizerFast if (folder / "tokenizer.json").exists() else AutoTokenizer
+        tokenizer = kind.from_pretrained(folder)
         # JSON's escapes are also Jinja's.
         system = json.dumps({"role": "system", "content": self.system}, ensure_ascii=False)
         tokenizer.chat_template = (
@@ -72,3 +77,20 @@ class Student:
                 f"Cannot load the student in {self.version}: {error}. "
                 "Restore that folder from a copy, or export another version."
             ) from error
+
+    @torch.inference_mode()
+    def warn_if_endless(self, network: Any, tokenizer: Any) -> None:
+        """kb-distill reads only the first token of a refusal. Other programs wait for its end."""
+        prompt = tokenizer.apply_chat_template(
+            [{"role": "user", "content": self.request}], tokenize=False, add_generation_prompt=True
+        )
+        inputs = tokenizer(prompt + NO_ANSWER[0], add_special_tokens=False, return_tensors="pt")
+        stop = tokenizer.eos_token_id
+        output = network.generate(
+            **inputs, do_sample=False, max_new_tokens=_MAX_DECLINE_TOKENS, eos_token_id=stop
+        )
+        if output[0, -1] != stop:
+            say(
+                f"Warning: this student does not stop after the {NO_ANSWER[0]} with which it "
+                "declines a passage. Set a limit on tokens wherever you run it, or train a new one."
+            )
