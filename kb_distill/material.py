@@ -16,7 +16,7 @@ class Material:
 
     def pairs(self, *, soft_targets: bool = False) -> list[Pair]:
         """The teacher writes from masked text, so it is mostly people's pairs that change here."""
-        return [self._pair(pair) for pair in self._store.pairs(soft_targets=soft_targets)]
+        return [self.pair(pair) for pair in self._store.pairs(soft_targets=soft_targets)]
 
     def _chunk(self, number: int) -> StoredChunk:
         """Its `digest` is that of the masked text."""
@@ -25,7 +25,7 @@ class Material:
         masked = replace(chunk, text=self.masker.mask(chunk.text), section=section)
         return replace(masked, digest=chunk_digest(masked))
 
-    def _pair(self, pair: Pair) -> Pair:
+    def pair(self, pair: Pair) -> Pair:
         keep, source = (
             f"{chunk.section or ''}\n{chunk.text}"
             for chunk in (self.chunk(pair.chunk), self._originals[pair.chunk])

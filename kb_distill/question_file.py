@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ class Question:
     question: str
     answers: list[str]  # none if it is unanswerable, or if they were not asked for
     record: dict[str, Any] = field(default_factory=dict)  # the whole line
+    line: int = 0
 
 
 def as_typed(question: str) -> str:
@@ -44,7 +45,7 @@ def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
     questions = []
     for number, line in enumerate(lines, 1):
         try:
-            questions += [_parse(line, answers)] if line.strip() else []
+            questions += [replace(_parse(line, answers), line=number)] if line.strip() else []
         except KBError as error:
             raise KBError(f"{path}, line {number}: {error}") from error
     if not questions:
@@ -63,5 +64,6 @@ def _parse(line: str, with_answers: bool) -> Question:
             return Question(question, [], record)
         answers = record.get("answers", [record.get("answer")])
         if isinstance(answers, list) and all(isinstance(answer, str) for answer in answers):
-            return Question(typed, [unicodedata.normalize("NFC", a) for a in answers], record)
+            golds = [unicodedata.normalize("NFC", answer) for answer in answers if answer.strip()]
+            return Question(typed, golds, record)
     raise KBError(f"Each line must be one JSON object, like {_EXAMPLES[with_answers]}.")

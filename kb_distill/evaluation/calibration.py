@@ -68,7 +68,7 @@ def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None)
     )
 
 
-def rate_interval(hits: int, total: int) -> tuple[float, float]:
+def rate_interval(hits: float, total: int) -> tuple[float, float]:
     """The Clopper-Pearson 95% interval, in percent."""
     low, high = 1 - _upper(total - hits, total, _RISK / 2), _upper(hits, total, _RISK / 2)
     return round(100 * low, 1), round(100 * high, 1)

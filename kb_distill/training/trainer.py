@@ -29,6 +29,7 @@ def train(
     checkpoint: Path,
     out: Path,
     passes: int = 1,
+    most_steps: int | None = None,
 ) -> dict[str, Any]:
     """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
@@ -45,6 +46,7 @@ def train(
     rng = random.Random(settings.seed)
     keys, epochs = list(examples["group"]), settings.epochs * passes
     groups = [indices for _ in range(epochs) for indices in group(keys, rng)]
+    steps = len(groups[:most_steps])
 
     losses: list[float] = []
     progress = 0.0
@@ -72,7 +74,7 @@ def train(
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
             by_time = resumed_at + (1 - resumed_at) * bar.time_used
-            progress = max(len(losses) / len(groups), by_time)
+            progress = max(len(losses) / steps, by_time)
             recent = sum(losses[-20:]) / len(losses[-20:])
             bar.advance((progress - resumed_at) / (1 - resumed_at), f"loss {recent:.2f}")
             if progress >= 1 or time.monotonic() - saved > _CHECKPOINT_SECONDS:
