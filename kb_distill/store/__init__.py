@@ -2,10 +2,11 @@
 
 from kb_distill.store.documents import DocumentStore, StoredChunk, StoredDocument, chunk_digest
 from kb_distill.store.pairs import Labelling, NewPair, Pair, PairStore
+from kb_distill.store.queries import Query, QueryStore
 from kb_distill.store.schema import FILE_NAME, FORMAT_VERSION
 
 
-class Store(DocumentStore, PairStore):
+class Store(DocumentStore, PairStore, QueryStore):
     """Each method that writes is one transaction, or part of an enclosing `transaction()`."""
 
 
@@ -15,6 +16,7 @@ __all__ = [
     "Labelling",
     "NewPair",
     "Pair",
+    "Query",
     "Store",
     "StoredChunk",
     "StoredDocument",

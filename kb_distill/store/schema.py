@@ -36,7 +36,16 @@ STEPS = (
         pair INTEGER PRIMARY KEY REFERENCES pairs ON DELETE CASCADE, questions TEXT NOT NULL);
     INSERT INTO meta SELECT 'last_version', trim(value, '"v') FROM meta
         WHERE key = 'active_version';
-    INSERT INTO meta VALUES ('secret', '"' || hex(randomblob(16)) || '"')
+    INSERT INTO meta VALUES ('secret', '"' || hex(randomblob(16)) || '"');
+    CREATE TABLE queries (
+        id TEXT PRIMARY KEY, time REAL NOT NULL, question TEXT NOT NULL, answer TEXT,
+        chunk INTEGER REFERENCES chunks ON DELETE CASCADE,
+        route TEXT NOT NULL, answered_by TEXT NOT NULL, escalated INTEGER NOT NULL,
+        confidence REAL NOT NULL, seconds REAL NOT NULL, version TEXT, student_confidence REAL,
+        distance REAL, follow_up INTEGER NOT NULL, trial TEXT, visitor TEXT,
+        sampled INTEGER NOT NULL, helpful INTEGER, correction TEXT, settled TEXT);
+    CREATE INDEX queries_by_time ON queries (time);
+    CREATE INDEX queries_by_chunk ON queries (chunk)
     """,
 )
 FORMAT_VERSION = len(STEPS)
