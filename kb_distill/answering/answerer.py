@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,14 @@ from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.answering.recalling import Recaller
 from kb_distill.answering.routing import Gate, Verdict, cascade
 from kb_distill.errors import KBError
+from kb_distill.material import masker_of
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
-from kb_distill.progress import say
 from kb_distill.prompting import Prompts
 from kb_distill.results import Answer
-from kb_distill.retrieval.search import Retriever
+from kb_distill.retrieval.search import Hit, Retriever
 from kb_distill.store import Store
+from kb_distill.teachers import untrained_reader
 from kb_distill.versions import CLOSED_BOOK, Version, cache_folder, version_folder
 
 
@@ -30,12 +32,34 @@ def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
     return ModelReader(model, Prompts(folder / "prompts").student)
 
 
-def untrained_reader(model: ModelRef, prompts: Prompts) -> Reader:
-    return ModelReader(load_model(model.folder()), prompts.answer)
-
-
 def gate_of(version: Version) -> Gate:
     return Gate(version.calibration.get("shift", 0.0), version.threshold)
+
+
+def settle(
+    question: str,
+    hits: Sequence[Hit],
+    route: str,
+    version: tuple[str, Version] | None,
+    answer: Callable[[str], Reading],
+) -> Answer:
+    """Follows a route. `answer` has the model of a role read the hits; the caller times it."""
+    gate = gate_of(version[1]) if version else Gate()
+    if route == "auto":
+        student = partial(answer, "student") if version else None
+        verdict = cascade(hits, student, partial(answer, "teacher"), gate)
+    else:
+        verdict = Verdict(route, answer(route), escalated=route == "teacher")
+    reading = verdict.reading
+    return Answer(
+        question=question,
+        answer=reading.answer if reading else None,
+        answered_by=verdict.answered_by,
+        confidence=round(verdict.confidence(gate), 4),
+        escalated=verdict.escalated,
+        sources=[cite(reading)] if reading else [],
+        seconds=0.0,
+    )
 
 
 class Answerer:
@@ -48,6 +72,7 @@ class Answerer:
         self.retriever = Retriever(store)
         self._kb = store.folder
         self._named = {role: store.get(role) for role in ("teacher", "student")}
+        self._masker = masker_of(store)
         self._models: dict[object, Any] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
 
@@ -62,22 +87,8 @@ class Answerer:
             loading += time.monotonic() - before
             return read(reader, question, hits)
 
-        gate = gate_of(version[1]) if version else Gate()
-        if route == "auto":
-            student = partial(answer, "student") if version else None
-            verdict = cascade(hits, student, partial(answer, "teacher"), gate)
-        else:
-            verdict = Verdict(route, answer(route), escalated=route == "teacher")
-        reading = verdict.reading
-        return Answer(
-            question=question,
-            answer=reading.answer if reading else None,
-            answered_by=verdict.answered_by,
-            confidence=round(verdict.confidence(gate), 4),
-            escalated=verdict.escalated,
-            sources=[cite(reading)] if reading else [],
-            seconds=round(time.monotonic() - started - loading, 3),
-        )
+        settled = settle(question, hits, route, version, answer)
+        return replace(settled, seconds=round(time.monotonic() - started - loading, 3))
 
     def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
         """With the book closed: from the weights of the base student, or of a version."""
@@ -104,12 +115,10 @@ class Answerer:
         if role == "student":
             folder = self._folder(version)
             return self._once((folder.name, "read"), partial(student_reader, self._kb, ref, folder))
-
-        def load() -> Reader:
-            say(f"Loading {ref.name} ...")
-            return untrained_reader(ref, Prompts(self._kb / "prompts"))
-
-        return self._once((ref, "read"), load)
+        prompts = partial(Prompts, self._kb / "prompts")
+        return self._once(
+            (ref, "read"), lambda: untrained_reader(self._kb, ref, prompts(), self._masker)
+        )
 
     def unload(self, name: str) -> None:
         """Frees the memory of a version that is no longer asked."""
@@ -118,7 +127,9 @@ class Answerer:
 
     def _model(self, role: str, version: tuple[str, Version] | None) -> ModelRef:
         """A version keeps its own models, whatever a later ingest has named."""
-        return ModelRef(**(getattr(version[1], role) if version else self._named[role]))
+        named = ModelRef(**self._named[role])
+        own = ModelRef(**getattr(version[1], role)) if version else named
+        return named if named.key == own.key else own  # a server may have a new address
 
     def _folder(self, version: tuple[str, Version] | None) -> Path:
         if version is None:

@@ -41,6 +41,7 @@ class Calibration:
     error_interval: tuple[float, float] | None
     max_error: float | None
     reason: str | None  # why there is no threshold
+    confidence: float | None = None  # the student's mean, which drift is measured against
 
 
 def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None) -> Calibration:
@@ -65,6 +66,7 @@ def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None)
         error_interval=rate_interval(wrong, len(kept)) if kept else None,
         max_error=max_error,
         reason=reason,
+        confidence=float(expit([o.log_odds + shift for o in outcomes]).mean()) if ranked else None,
     )
 
 

@@ -80,6 +80,10 @@ class Retriever:
         )
         return [[self.chunks[i] for i in np.argsort(-row)[:SHORTLIST]] for row in scores]
 
+    def nearness(self, queries: Sequence[str]) -> list[float]:
+        """Each query's cosine with the nearest chunk or sentence."""
+        return [float(self._likeness(vector).max()) for vector in self.embedder.queries(queries)]
+
     def _likeness(self, vector: np.ndarray) -> np.ndarray:
         """Through torch, since numpy's own threads would go on spinning against torch's."""
         return torch.from_numpy(self._vectors).mv(torch.from_numpy(vector)).numpy()
