@@ -18,11 +18,11 @@ from quality import read_lines
 from kb_distill.documents.chunk import Chunk
 from kb_distill.documents.files import read_document
 from kb_distill.evaluation.measures import best_f1
+from kb_distill.models.choice import default_models
 from kb_distill.models.generation import Generator
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
 from kb_distill.prompting import NO_ANSWER, Message, Prompts
-from kb_distill.settings import DEFAULT_MODELS
 
 PROMPTS = Prompts()
 EXAMPLES = json.loads(PROMPTS.texts["answer_examples.json"])
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("docs", type=Path)
     parser.add_argument("questions", type=Path)
-    parser.add_argument("--model", default=DEFAULT_MODELS["student"])
+    parser.add_argument("--model", default=default_models("en", 0)["student"])
     parser.add_argument("--chunks", type=int, default=30, help="how many, drawn with seed 0")
     args = parser.parse_args()
 

@@ -9,6 +9,7 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from pypdf import PdfReader
+from sklearn.metrics import roc_auc_score
 
 from kb_distill.evaluation.measures import RIGHT, best_f1
 
@@ -33,10 +34,13 @@ def answer_figures(questions: Records, answers: Records) -> dict[str, Any]:
     both = list(zip(questions, answers, strict=True))
     answerable = [answer for question, answer in both if question["answers"]]
     scores = [best_f1(a["answer"], q["answers"]) for q, a in both if q["answers"]]
+    given = [(best_f1(a["answer"], q["answers"]) >= RIGHT, a) for q, a in both if a["answer"]]
     return {
         "answerable": len(scores),
         "f1": percent(scores),
         "f1_95": round(196 * stdev(scores) / len(scores) ** 0.5, 1),
+        "unaided_right": percent(right for right, a in given if not a["escalated"]),
+        "auroc": _auroc(given),
         "student_share": percent(not answer["escalated"] for answer in answerable),
         "answerable_declined": percent(answer["answer"] is None for answer in answerable),
         "unanswerable_declined": percent(a["answer"] is None for q, a in both if not q["answers"]),
@@ -56,6 +60,12 @@ def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict
             if best_f1(answer["answer"], question["answers"]) >= RIGHT
         ),
     }
+
+
+def _auroc(given: list[tuple[bool, dict[str, Any]]]) -> float | None:
+    """How well confidence tells right answers from wrong ones."""
+    rights, confidences = [right for right, _ in given], [a["confidence"] for _, a in given]
+    return round(roc_auc_score(rights, confidences), 3) if len(set(rights)) == 2 else None
 
 
 def _covers(question: dict[str, Any], doc: str, first: int | None, last: int | None) -> bool:

@@ -9,15 +9,12 @@ Options that this script does not know go to `kb-distill ingest`. Each step leav
 import argparse
 import json
 import random
-import subprocess
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
+from extractive import EXTRACTIVE, extractive_f1
 from figures import answer_figures, citation_figures, search_figures
+from measuring import kb_distill, measure
 
 ROUTES = ("student", "base", "teacher", "auto")
 
@@ -27,18 +24,8 @@ def run(out: Path, name: str, *arguments: str) -> list[dict[str, Any]]:
     result = out / f"{name}.jsonl"
     if not result.exists():
         partial = result.with_suffix(".partial")
-        command = [sys.executable, "-m", "kb_distill", *arguments, "--json", "--kb", f"{out}/kb"]
-        started, peak = time.monotonic(), 0
-        with partial.open("wb") as stdout:
-            process = psutil.Popen(command, stdout=stdout)
-            while process.poll() is None:
-                with suppress(psutil.Error):
-                    peak = max(peak, process.memory_info().rss)
-                time.sleep(0.1)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        cost = {"minutes": round((time.monotonic() - started) / 60, 1), "peak_gb": peak / 1e9}
-        (out / f"{name}.cost.json").write_text(json.dumps(cost), encoding="utf-8")
+        cost = measure(kb_distill(out / "kb", *arguments), partial)
+        (out / f"{name}.cost.json").write_text(json.dumps(vars(cost)), encoding="utf-8")
         partial.replace(result)
     return read_lines(result)
 
@@ -62,6 +49,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
     parser.add_argument("--routes", nargs="*", choices=ROUTES, default=ROUTES)
+    parser.add_argument("--extractive", action="store_true", help=f"also score {EXTRACTIVE}")
     args, for_ingest = parser.parse_known_args()
     out = args.out
     out.mkdir(parents=True, exist_ok=True)
@@ -83,8 +71,10 @@ def main() -> None:
         answers = run(out, route, "ask", "--route", route, "--file", file)
         report[route] = answer_figures(asked, answers)
         report[route] |= citation_figures(asked, answers, args.corpus)
-    for name, figures in report.items():
-        figures |= read_lines(out / f"{name}.cost.json")[0]
+    if args.extractive:
+        report["extractive"] = {"f1": extractive_f1(answerable, hits)}
+    for name in report.keys() - {"extractive"}:
+        report[name] |= read_lines(out / f"{name}.cost.json")[0]
     (out / "report.json").write_text(json.dumps(report, indent=2), encoding="utf-8")
     print(json.dumps(report, indent=2))
 

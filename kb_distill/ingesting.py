@@ -30,8 +30,9 @@ def ingest(store: Store, changes: Changes, settings: Settings, started: float) -
     started += time.monotonic() - before_downloads
     end = started + parse_budget(settings.budget)
     if not settings.index_only:
-        for role in ("teacher", "student"):
-            ChatTokenizer(models[role].folder())  # an unfit model fails now, and is not remembered
+        for ref in (models["teacher"], models["student"]):
+            if not ref.url:
+                ChatTokenizer(ref.folder())  # an unfit model fails now, and is not remembered
 
     index(store, changes, models, end)
     chosen = {name: value for name in _REMEMBERED if (value := getattr(settings, name)) is not None}
@@ -40,7 +41,7 @@ def ingest(store: Store, changes: Changes, settings: Settings, started: float) -
     store.set(language=language, **chosen)
     if not settings.index_only:
         say("The index is ready.")
-        from kb_distill.pipeline import distil  # which imports the training libraries
+        from kb_distill.pipeline import distil
 
         distil(store, settings, prompts, end)
         _hold_to_bound(store)

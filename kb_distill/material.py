@@ -7,11 +7,15 @@ from kb_distill.privacy.masking import Masker
 from kb_distill.store import Pair, Store, StoredChunk, chunk_digest
 
 
+def masker_of(store: Store) -> Masker:
+    return Masker(store.get("secret"), store.get("mask") or "data")
+
+
 class Material:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._originals = {chunk.id: chunk for chunk in store.chunks()}
-        self.masker = Masker(store.get("secret"), store.get("mask") or "data")
+        self.masker = masker_of(store)
         self.chunk = cache(self._chunk)
 
     def pairs(self, *, soft_targets: bool = False) -> list[Pair]:

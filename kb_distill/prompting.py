@@ -19,7 +19,7 @@ from kb_distill.documents.chunk import Chunk
 from kb_distill.errors import KBError
 from kb_distill.language import language_of
 
-# The reply for a passage that does not answer. Only its first token is ever scored or trained.
+# The reply for a passage that does not answer. Its first token stands for it when answering.
 NO_ANSWER = "[not in the passage]"
 
 TEACHER_FILES = (

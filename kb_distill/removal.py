@@ -1,8 +1,10 @@
 """Takes a document out of a knowledge base."""
 
+import shutil
 from pathlib import Path, PurePosixPath
 
 from kb_distill.errors import KBError
+from kb_distill.evaluation.stored import evaluation_folder
 from kb_distill.progress import listed
 from kb_distill.results import Removed
 from kb_distill.store import Store
@@ -20,6 +22,7 @@ def remove(store: Store, name: str, *, with_versions: bool) -> Removed:
     if path in held:
         ids.add(held[path].id)
         store.remove_documents([held[path]])
+    shutil.rmtree(evaluation_folder(store.folder), ignore_errors=True)
     purged = purge(store, ids) if with_versions else []
     return Removed(
         path=path,

@@ -49,6 +49,7 @@ class Status:
     licences: dict[str, str]  # by role
     seen_removed: list[str]  # removed documents that the active student learnt from
     outdated: bool  # whether it learnt from any text or pair that has since changed or gone
+    drift: dict[str, Any] | None  # of the questions that the server was asked
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Settings:
     budget: str = "30m"
     index_only: bool = False
     teacher: str | None = None
+    teacher_url: str | None = None
     student: str | None = None
     embedder: str | None = None
     alpha: float = 0.7

@@ -1,5 +1,6 @@
 """What a knowledge base holds, for `status` and `versions`."""
 
+from kb_distill.monitoring.drift import drift
 from kb_distill.removal import removed_but_seen
 from kb_distill.results import Status, VersionInfo
 from kb_distill.store import Store
@@ -26,6 +27,7 @@ def status(store: Store) -> Status:
             licences={role: licences[model] for role, model in models.items() if model in licences},
             seen_removed=removed_but_seen(store, version) if version else [],
             outdated=is_outdated(store, version) if version else False,
+            drift=drift(store),
         )
 
 

@@ -1,36 +1,44 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.citing import cite
-from kb_distill.answering.reader import Reading
-from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, cascade
-from kb_distill.documents.chunk import PageStart
-from kb_distill.evaluation.held_out import AGREEMENT, choose_threshold
+from kb_distill.answering.reader import ModelReader, Proposal, Proposals
+from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
+from kb_distill.documents.chunk import Chunk, PageStart
 from kb_distill.evaluation.measures import best_f1, f1
+from kb_distill.models.language_model import load_model
+from kb_distill.prompting import Prompts
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 
 WEAK = (IRRELEVANT + DOUBTFUL) / 2
+SURE, UNSURE, UNSOUND = 3.0, -2.0, -math.inf
+COLOURS = "The hull is ochre. The cap is dark green."
 
 
-def hit(text="text", pages=(), sentence_scores=(), relevance=5.0):
+def hit(text="text", pages=(), sentence_scores=(), relevance=5.0, score=0.0):
     chunk = StoredChunk(text, "Section", pages, id=1, doc="book.pdf", digest="")
-    return Hit(chunk, 0.0, relevance, sentence_scores)
+    return Hit(chunk, score, relevance, lambda texts: sentence_scores or [0.0] * len(texts))
 
 
 @pytest.mark.parametrize(
     ("relevance", "student", "teacher", "threshold", "answered_by", "called"),
     [
-        (5, ("red", 0.9), ("blue", 0.9), 0.5, "student", ["student"]),
-        (5, ("red", 0.4), ("blue", 0.1), 0.5, "teacher", ["student", "teacher"]),
-        (5, ("red", 1.0), ("blue", 0.9), None, "teacher", ["student", "teacher"]),
-        (5, ("red", 0.4), ("invented", 0.0), 0.5, "none", ["student", "teacher"]),
-        (5, None, ("blue", 0.1), None, "teacher", ["teacher"]),
-        (WEAK, ("red", 0.9), ("blue", 0.9), 0.5, "none", ["student", "teacher"]),
-        (WEAK, ("blue", 0.2), ("blue", 0.2), 0.5, "teacher", ["student", "teacher"]),
-        (WEAK, None, ("blue", 0.1), None, "none", ["teacher"]),
-        (IRRELEVANT - 1, ("red", 0.9), ("red", 0.9), 0.5, "none", []),
+        (5, ("red", SURE), ("blue", SURE), 0.7, "student", ["student"]),
+        (5, ("red", UNSURE), ("blue", UNSURE), 0.7, "teacher", ["student", "teacher"]),
+        (5, ("red", 0.0), ("blue", UNSURE), 0.7, "student", ["student", "teacher"]),
+        (5, ("red", SURE), ("blue", UNSURE), None, "teacher", ["student", "teacher"]),
+        (5, ("red", UNSURE), ("invented", UNSOUND), 0.7, "none", ["student", "teacher"]),
+        (5, ("invented", UNSOUND), ("blue", SURE), 0.0, "teacher", ["student", "teacher"]),
+        (5, None, ("blue", UNSURE), None, "teacher", ["teacher"]),
+        (WEAK, ("red", SURE), ("blue", SURE), 0.7, "none", ["student", "teacher"]),
+        (WEAK, ("blue", UNSURE), ("blue", UNSURE), 0.7, "teacher", ["student", "teacher"]),
+        (WEAK, None, ("blue", UNSURE), None, "none", ["teacher"]),
+        (IRRELEVANT - 1, ("red", SURE), ("red", SURE), 0.7, "none", []),
     ],
 )
 def test_who_answers(relevance, student, teacher, threshold, answered_by, called):
@@ -39,34 +47,58 @@ def test_who_answers(relevance, student, teacher, threshold, answered_by, called
     def reader(role, reply):
         return reply and (lambda: calls.append(role) or Reading(*reply, hits[0]))
 
-    verdict = cascade(hits, reader("student", student), reader("teacher", teacher), threshold)
+    gate = Gate(0.0, threshold)
+    verdict = cascade(hits, reader("student", student), reader("teacher", teacher), gate)
     assert (verdict.answered_by, calls) == (answered_by, called)
     assert verdict.escalated == ("teacher" in calls)
     assert (verdict.reading is None) == (answered_by == "none")
 
 
-def test_the_threshold_stops_where_the_student_goes_wrong():
-    right = [(0.9 - n / 100, True) for n in range(20)]
-    wrong = [(0.5 - n / 100, False) for n in range(10)]
-    assert choose_threshold(wrong + right) == right[-1][0]
-    assert choose_threshold(wrong) is None
-    assert choose_threshold(right[:3]) is None
-    assert choose_threshold([]) is None
+class Proposing:
+    def __init__(self, odds):
+        self.answers = [Proposal(answer, math.log(p)) for answer, p in odds.items()]
+        self.asked = 0
+
+    def propose(self, question, chunk):
+        self.asked += 1
+        return Proposals(self.answers, silent=0.0)
 
 
-def test_a_short_book_is_not_refused_a_student_for_two_slips():
-    outcomes = [(0.9 - n / 100, n not in (2, 10)) for n in range(16)]
-    assert choose_threshold(outcomes) == outcomes[9][0]
-    assert choose_threshold(outcomes[:9]) is None
+@pytest.mark.parametrize(
+    ("odds", "sentences", "chosen"),
+    [
+        ({"ochre": 0.6, "green": 0.3}, (0, 0), "ochre"),
+        ({"ochre": 0.6, "green": 0.3}, (-3, 4), "green"),  # from the relevant sentence
+        ({"cap": 0.6, "green": 0.3}, (0, 0), "green"),  # no echo of the question
+        ({"ochre": 0.4, "dark green": 0.3, "green": 0.25}, (0, 0), "dark green"),  # agreed on
+        ({"purple": 0.9, "green": 0.05}, (0, 0), "green"),  # in the passage
+    ],
+)
+def test_which_proposal_is_chosen(odds, sentences, chosen):
+    hits = [hit(COLOURS, sentence_scores=sentences)]
+    assert read(Proposing(odds), "What colour is the cap?", hits).answer == chosen
 
 
-@given(st.lists(st.tuples(st.sampled_from([0.0, 0.2, 0.5, 0.9]), st.booleans()), max_size=30))
-def test_what_the_student_keeps_is_right_often_enough(outcomes):
-    outcomes = outcomes + [(1.0, True)] * 5
-    threshold = choose_threshold(outcomes)
-    kept = [right for confidence, right in outcomes if confidence >= threshold]
-    assert threshold > 0
-    assert sum(kept) / len(kept) >= AGREEMENT
+def test_confidence_falls_with_doubt_and_is_zero_for_an_invention():
+    sure, torn, invented = (
+        read(Proposing(odds), "Colour?", [hit(COLOURS)]).confidence(0)
+        for odds in ({"green": 0.95}, {"green": 0.5, "ochre": 0.45}, {"purple": 0.95})
+    )
+    assert sure > 0.85 > 0.6 > torn > invented == 0
+
+
+@pytest.mark.parametrize(("odds", "gap", "read_count"), [(0.9, 1, 1), (0.1, 1, 2), (0.01, 4, 1)])
+def test_a_second_passage_is_read_only_if_it_could_win(odds, gap, read_count):
+    reader = Proposing({"green": odds})
+    read(reader, "Colour?", [hit(COLOURS), hit(COLOURS, score=-gap)])
+    assert reader.asked == read_count
+
+
+def test_a_models_proposals_are_distinct_outcomes(small_model):
+    reader = ModelReader(load_model(small_model), Prompts().answer)
+    proposals = reader.propose("What colour is the cap?", Chunk(COLOURS, None))
+    assert any("green" in proposal.answer for proposal in proposals.answers)
+    assert 0.1 < sum(math.exp(proposal.log_prob) for proposal in proposals.answers) <= 1
 
 
 def test_the_quote_is_the_likeliest_sentence_that_holds_the_answer():

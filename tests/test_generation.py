@@ -1,14 +1,20 @@
+import shutil
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from kb_distill import KBError
-from kb_distill.models import int8
-from kb_distill.models.attention import TREE_ATTENTION
+from kb_distill.models import generation, hardware, int8, weights
+from kb_distill.models.chat import ChatTokenizer
+from kb_distill.models.decoder import Decoder
 from kb_distill.models.generation import Generator
+from kb_distill.models.guessing import share_guesses
 from kb_distill.models.language_model import LanguageModel, load_model
+from kb_distill.models.transformers_network import TransformersNetwork
 from kb_distill.models.tree import TokenTree
 from kb_distill.prompting import Message
 
@@ -38,7 +44,7 @@ def plain(small_model):
 
 @pytest.fixture(scope="module")
 def model(small_model):
-    return load_model(small_model, int8=False)
+    return load_model(small_model)
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=12), min_size=1, max_size=6))
@@ -54,44 +60,116 @@ def test_each_token_of_a_tree_sees_exactly_its_own_prefix(sequences):
             assert tree.positions[slot] == position
 
 
-def test_shared_and_cached_prompts_agree_with_plain_transformers(model, plain):
-    generator, tokenizer = Generator(model), model.tokenizer
-    longer = prompts_for(tokenizer, QUESTIONS[:1], "Rules. " + PASSAGE * 2)
+def tiny_model(architecture, tokenizer_folder, folder, **config):
+    """Random weights, biases and norms, saved as a chat model."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 4, "head_dim": 16}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.1}
+    ids = {"vocab_size": 49152, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    config = AutoConfig.for_model(architecture, **sizes, **heads, **ids, **config)
+    model = AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    for weight in model.parameters():
+        if weight.ndim == 1:
+            weight += 0.2 * torch.randn_like(weight)
+    model.save_pretrained(folder)
+    for path in tokenizer_folder.glob("tokenizer*"):
+        shutil.copy(path, folder)
+    return model
+
+
+def test_shared_and_cached_prompts_agree_with_plain_transformers(small_model, tmp_path):
+    plain, tokenizer = tiny_model("llama", small_model, tmp_path), ChatTokenizer(tmp_path)
+    generator = Generator(LanguageModel(TransformersNetwork(tmp_path, int8=False), tokenizer))
+    longer = prompts_for(tokenizer, QUESTIONS[:1], "Rules. " + PASSAGE * 3)
     for prompts in (
         prompts_for(tokenizer, QUESTIONS),
         prompts_for(tokenizer, [QUESTIONS[0]] * 2),  # wholly cached, and twice the same
         longer + prompts_for(tokenizer, QUESTIONS[1:]),  # outgrows the cache
+        prompts_for(tokenizer, QUESTIONS, "Rules. "),  # and shrinks it
     ):
         assert divergences(plain, prompts, generator.generate(prompts, 8)).max() < 5e-3
 
 
 @pytest.mark.parametrize("lacking", [None, "has_vnni", "has_int8"])
-def test_int8_agrees_with_plain_transformers(small_model, plain, monkeypatch, lacking):
+def test_int8_agrees_with_plain_transformers(small_model, plain, monkeypatch, tmp_path, lacking):
     if lacking:
         monkeypatch.setattr(int8, lacking, lambda: False)
-    model = load_model(small_model)
-    assert not any(isinstance(module, torch.nn.Linear) for module in model.network.modules())
+    model = load_model(small_model, cache=tmp_path)
     prompts = prompts_for(model.tokenizer, QUESTIONS)
     assert divergences(plain, prompts, Generator(model).generate(prompts, 10)).mean() < 0.05
 
 
-@pytest.mark.parametrize("architecture", ["qwen2", "qwen3", "smollm3"])
-def test_other_architectures_agree_with_plain_transformers(architecture, tokenizer):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 4, "head_dim": 16}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.1}
-    ids = {"vocab_size": 49152, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-    plain, ours = (
-        AutoModelForCausalLM.from_config(
-            AutoConfig.for_model(architecture, **sizes, **heads, **ids), attn_implementation=name
-        ).eval()
-        for name in ("sdpa", TREE_ATTENTION)
-    )
-    ours.load_state_dict(plain.state_dict())
-    int8.quantise(ours)
-    prompts = prompts_for(tokenizer, QUESTIONS)
-    replies = Generator(LanguageModel(ours, tokenizer)).generate(prompts, 4)
-    assert divergences(plain, prompts, replies).max() < 5e-3
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "smollm3", "granite"])
+def test_each_architecture_agrees_with_plain_transformers(architecture, small_model, tmp_path):
+    plain = tiny_model(architecture, small_model, tmp_path / "base")
+    lora = LoraConfig(r=4, lora_alpha=2, target_modules="all-linear", init_lora_weights=False)
+    adapted = get_peft_model(plain, lora).eval()
+    adapted.save_pretrained(tmp_path / "adapter")
+    ours = load_model(tmp_path / "base", tmp_path / "adapter", tmp_path / "cache")
+    on_cpu = hardware.device().type == "cpu"
+    assert isinstance(ours.network, Decoder) == (on_cpu and architecture != "granite")
+    prompts = prompts_for(ours.tokenizer, QUESTIONS)
+    replies = Generator(ours).generate(prompts, 4)
+    assert divergences(adapted, prompts, replies).max() < 5e-3
+    with adapted.disable_adapter():
+        assert divergences(adapted, prompts, replies).max() > 2e-2
+
+
+def test_weights_are_converted_once_and_a_damaged_copy_again(small_model, tmp_path):
+    calls = []
+
+    def convert():
+        calls.append(1)
+        return {"x": torch.ones(2)}
+
+    source = weights.Weights(small_model)
+    source.converted(tmp_path, "part", convert)
+    assert source.converted(tmp_path, "part", convert)["x"].tolist() == [1, 1]
+    assert len(calls) == 1
+    (stored,) = tmp_path.glob("*/part.safetensors")
+    stored.write_bytes(stored.read_bytes()[:-3])
+    assert source.converted(tmp_path, "part", convert)["x"].tolist() == [1, 1]
+    assert len(calls) == 2
+
+
+class Counted:
+    def __init__(self, network, most=10**9):
+        self.network, self.window, self.most, self.passes = network, network.window, most, 0
+
+    def __call__(self, tokens, positions, wanted, cache):
+        if len(wanted) > self.most:
+            raise torch.OutOfMemoryError
+        self.passes += 1
+        return self.network(tokens, positions, wanted, cache)
+
+
+def test_guesses_save_passes_and_change_nothing(model, monkeypatch):
+    def run(*expected):
+        network = Counted(model.network)
+        generator = Generator(LanguageModel(network, model.tokenizer))
+        (reply,) = generator.generate([model.tokenizer.encode(PASSAGE)], 12, expected)
+        return reply.tokens, network.passes
+
+    tokens, passes = run()
+    assert passes < 6
+    assert run(tokens) == (tokens, 1)
+    assert run([7, 8, 9])[0] == tokens
+    monkeypatch.setattr(generation, "_FREE_ROWS", 0)
+    assert run() == (tokens, 12)
+
+
+@given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=20)), st.integers(-2, 16))
+def test_guesses_keep_within_their_rows(sequences, rows):
+    guesses = share_guesses(sequences, rows)
+    assert len(guesses) == len(sequences)
+    assert sum(map(len, guesses)) <= max(rows, 0)
+
+
+def test_a_batch_shrinks_when_memory_runs_out(model):
+    prompts = prompts_for(model.tokenizer, QUESTIONS)
+    small = Generator(LanguageModel(Counted(model.network, most=1), model.tokenizer))
+    alone = [Generator(model).generate([prompt], 1)[0].tokens for prompt in prompts]
+    assert [reply.tokens for reply in small.generate(prompts, 1)] == alone
 
 
 def test_a_barred_first_token_is_measured_but_not_chosen(model):
@@ -105,4 +183,4 @@ def test_a_barred_first_token_is_measured_but_not_chosen(model):
 
 def test_a_prompt_past_the_context_is_refused(model):
     with pytest.raises(KBError, match="longer context"):
-        Generator(model).generate([[5] * model.window], 1)
+        Generator(model).generate([[5] * model.network.window], 1)

@@ -20,7 +20,8 @@ def test_budgets_are_read_as_people_write_them():
 @pytest.mark.parametrize(
     "options",
     [{"budget": b} for b in ("", "45", "-5m", "soon", "5s")]
-    + [{"alpha": 1.1}, {"alpha": math.nan}, {"temperature": 2.5}, {"epochs": 0}],
+    + [{"alpha": 1.1}, {"alpha": math.nan}, {"temperature": 2.5}, {"epochs": 0}]
+    + [{"chunk_size": 5}, {"mask": "all"}, {"max_error": 0}, {"max_error": 20}],
 )
 def test_bad_settings_are_refused(options):
     with pytest.raises(KBError, match=next(iter(options))):
@@ -32,7 +33,13 @@ def test_the_stages_share_the_budget_in_order(seconds, unlabelled):
     now = time.monotonic()
     plan = Plan.until(now + seconds, unlabelled)
     assert (
-        now <= plan.labelling < plan.teacher_scoring < plan.training < plan.calibration < plan.end
+        now
+        <= plan.labelling
+        <= plan.rewording
+        < plan.teacher_scoring
+        < plan.training
+        < plan.calibration
+        < plan.end
     )
     assert plan.end == now + seconds
 

@@ -2,8 +2,12 @@ import json
 import shutil
 
 import pytest
+from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from kb_distill import KBError, KnowledgeBase
+from kb_distill.models.choice import default_models
+from kb_distill.models.hub import ModelRef
+from kb_distill.retrieval.encoders import RELEVANCE_SCALES, Embedder, Reranker
 
 
 def test_search_finds_the_handbooks_pages(indexed, corpora):
@@ -65,3 +69,27 @@ def test_another_embedder_replaces_every_vector(indexed, corpora, tmp_path):
 
 def test_a_pasted_query_finds_what_a_typed_one_does(indexed):
     assert indexed.search("cafe\u0301\xa0fares") == indexed.search("café fares")
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_encoders_agree_with_sentence_transformers(language):
+    models = default_models(language, 0)
+    texts = ["The hull is painted ochre.", "渡轮的船身漆成赭色。", "Tickets cost 4 crowns. " * 20]
+    embedder, reranker = (ModelRef(models[role]) for role in ("embedder", "reranker"))
+    plain = SentenceTransformer(str(embedder.folder()), device="cpu")
+    plain.max_seq_length = 512
+    expected = plain.encode(texts, prompt="query: " * (language == "en"), normalize_embeddings=True)
+    assert (Embedder(embedder).queries(texts) * expected).sum(1).min() > 0.995
+    plain = CrossEncoder(str(reranker.folder()), device="cpu")
+    odds = plain.predict([("What colour is it?", t) for t in texts], activation_fn=lambda x: x)
+    scale, offset = RELEVANCE_SCALES.get(reranker.name, (1, 0))
+    ours = Reranker(reranker).relevance("What colour is it?", texts)
+    assert ours == pytest.approx(scale * odds + offset, abs=0.5)
+
+
+def test_every_chunk_fits_the_embedder(tmp_path):
+    (tmp_path / "dense.md").write_text("# Flags\n\n" + "-a|-b|-c, " * 99 + "the end.")
+    kb = KnowledgeBase(tmp_path / "kb")
+    kb.ingest(tmp_path / "dense.md", index_only=True)
+    assert len(kb.chunks()) > 1
+    assert all(map(kb.load().retriever.embedder.fits, kb.chunks()))

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 from kb_distill import KBError
 from kb_distill.documents.chunk import Chunk
+from kb_distill.material import Material
 from kb_distill.models.language_model import load_model
 from kb_distill.prompting import Prompts
 from kb_distill.store import Store
 from kb_distill.teaching import checks
 from kb_distill.teaching.labelling import label, require_pairs, unlabelled
 from kb_distill.teaching.requests import choose_requests
+from kb_distill.teaching.speaker import LocalSpeaker
 from kb_distill.teaching.teacher import Teacher
 
 CHUNK = Chunk(
@@ -86,8 +88,9 @@ def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp
     (tmp_path / "ask_system.jinja").write_text("Write a poem.")
     store = Store(tmp_path)
     store.set(labeller="poet")
-    teacher = Teacher(load_model(small_model), Prompts(tmp_path))
-    label(store, teacher, unlabelled(store)[:1], math.inf, seed=0)
+    teacher = Teacher(LocalSpeaker(load_model(small_model)), Prompts(tmp_path))
+    store.put_document(store.documents()[0].path, "", [CHUNK])
+    label(store, Material(store), teacher, math.inf, seed=0)
     assert set(store.drops()) == {checks.MALFORMED}
     with pytest.raises(KBError, match=r"(?s)no usable pairs \(malformed.*'Question: "):
         require_pairs(store)

@@ -5,18 +5,22 @@ import time
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import load_file
 
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.language_model import load_network
+from kb_distill.models.hub import ModelRef
+from kb_distill.models.transformers_network import load_network
 from kb_distill.prompting import NO_ANSWER, Prompts
 from kb_distill.retrieval.search import Retriever
 from kb_distill.settings import Settings
 from kb_distill.store import Pair, Store
 from kb_distill.teaching.soft_targets import SoftTargets
-from kb_distill.training import trainer
-from kb_distill.training.examples import build_examples
+from kb_distill.training import stepping, trainer
+from kb_distill.training.examples import reading_examples, recall_examples
 from kb_distill.training.packing import pack
+from kb_distill.training.stepping import LORA
+from kb_distill.training.targets import Targets
 
 FACTS = [
     ("What colour is the ferry's hull?", "ochre", "train"),
@@ -47,22 +51,25 @@ def pairs(retriever, tokenizer):
 
 
 @pytest.fixture(scope="module")
-def examples(pairs, retriever, tokenizer):
-    return build_examples(pairs, retriever, Prompts(), tokenizer, 1.0)
+def examples(pairs, retriever, tokenizer, small_model):
+    chunks = {chunk.id: chunk for chunk in retriever.chunks}
+    targets = Targets(tokenizer, ModelRef(str(small_model)), 1.0)
+    return reading_examples(pairs, chunks.__getitem__, retriever, Prompts(), targets)
 
 
 def test_held_out_passages_and_questions_stay_out_of_training(examples, pairs, tokenizer):
-    assert set(examples["chunk"]) == {pair.chunk for pair in pairs if pair.split == "train"}
+    assert set(examples["group"]) == {pair.chunk for pair in pairs if pair.split == "train"}
     assert not any("warden's cap" in tokenizer.decode(prompt) for prompt in examples["prompt"])
 
 
 def test_a_distractor_teaches_no_answer(examples, tokenizer):
-    (row,) = [row for row in examples if row["target"] == tokenizer.encode(NO_ANSWER)[:1]]
+    (row,) = [row for row in examples if tokenizer.decode(row["target"]) == NO_ANSWER]
     assert "ochre" not in tokenizer.decode(row["prompt"])
-    assert row["top_tokens"] == []
+    assert row["target"][-1] == tokenizer.stop
+    assert not any(map(any, row["top_probs"]))
 
 
-def test_a_student_is_never_trained_on_foreign_ids(pairs, retriever, small_model, tmp_path):
+def test_a_student_is_never_trained_on_foreign_ids(pairs, small_model, tmp_path):
     # The same size of vocabulary, with two ids swapped.
     shutil.copy(small_model / "tokenizer_config.json", tmp_path)
     spec = json.loads((small_model / "tokenizer.json").read_text(encoding="utf-8"))
@@ -71,11 +78,45 @@ def test_a_student_is_never_trained_on_foreign_ids(pairs, retriever, small_model
     (tmp_path / "tokenizer.json").write_text(json.dumps(spec), encoding="utf-8")
     other = ChatTokenizer(tmp_path)
 
-    examples = build_examples(pairs, retriever, Prompts(), other, 1.0)
-    assert not any(examples["top_tokens"])
-    assert examples[0]["target"] != SoftTargets.from_bytes(pairs[0].soft_targets).tokens.tolist()
-    assert other.decode(examples[0]["target"]) == "ochre"
-    assert examples[0]["target"][-1] == other.stop
+    row = Targets(other, ModelRef(str(small_model)), 1.0).of(pairs[0])
+    assert row["target"] != SoftTargets.from_bytes(pairs[0].soft_targets).tokens.tolist()
+    assert other.decode(row["target"]) == "ochre"
+    assert row["target"][-1] == other.stop
+    assert [tokens[0] for tokens in row["top_tokens"]] == row["target"]
+    assert all(probabilities[0] > 0.9 for probabilities in row["top_probs"])
+
+
+def test_closed_book_examples_have_every_wording_and_no_passage(pairs, tokenizer, small_model):
+    targets = Targets(tokenizer, ModelRef(str(small_model)), 1.0)
+    rows = recall_examples(pairs, {0: ["How is the hull painted?"]}, Prompts(), targets)
+    prompts = {tokenizer.decode(row["prompt"]).lower(): row["target"] for row in rows}
+    assert len(prompts) == len(pairs) + 1
+    assert [tokenizer.decode(t) for p, t in prompts.items() if "hull" in p] == ["ochre"] * 2
+    assert not any("passage" in prompt for prompt in prompts)
+
+
+def test_a_step_has_the_plain_gradient_in_any_number_of_parts(examples, small_model, monkeypatch):
+    def gradient(model):
+        return torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad])
+
+    rows, settings = list(examples), Settings()
+    torch.manual_seed(0)
+    plain = get_peft_model(load_network(small_model, torch.float32, "sdpa"), LoraConfig(**LORA))
+    expected = stepping.pack_loss(plain, pack(rows), settings)
+    expected.backward()
+    ours = stepping.load_student(small_model)
+    set_peft_model_state_dict(ours, get_peft_model_state_dict(plain))
+    whole = stepping.pack_loss
+
+    def cramped(model, step, settings):
+        if len(step.slots) == len(pack(rows).slots):
+            raise torch.OutOfMemoryError
+        return whole(model, step, settings)
+
+    monkeypatch.setattr(stepping, "pack_loss", cramped)
+    loss = stepping.Stepper(ours, settings).backward(rows)
+    assert loss == pytest.approx(expected.item(), rel=0.03)
+    assert torch.cosine_similarity(gradient(ours).cpu(), gradient(plain), dim=0) > 0.98
 
 
 def test_a_pack_has_the_loss_of_its_examples_read_alone(examples, small_model):
@@ -88,7 +129,7 @@ def test_a_pack_has_the_loss_of_its_examples_read_alone(examples, small_model):
             mean = torch.nn.functional.cross_entropy(logits, torch.tensor(target))
             total += mean * math.sqrt(len(target))
             weight += math.sqrt(len(target))
-        packed = trainer.pack_loss(network, pack(rows), Settings(alpha=1.0))
+        packed = stepping.pack_loss(network, pack(rows), Settings(alpha=1.0))
     assert len(pack(rows).tokens) < 0.7 * sum(len(row["prompt"]) for row in rows)
     assert float(packed) == pytest.approx(float(total / weight), rel=1e-3)
 
@@ -114,7 +155,7 @@ def test_a_resumed_run_equals_an_unbroken_one(examples, small_model, tmp_path, m
         return pack(rows)
 
     monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(trainer, "pack", interrupted_once)
+    monkeypatch.setattr(stepping, "pack", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         run(small_model, examples, tmp_path / "resumed")
     resumed, weights = run(small_model, examples, tmp_path / "resumed")

@@ -32,6 +32,18 @@ def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
     return ModelReader(model, Prompts(folder / "prompts").student)
 
 
+def _recaller(kb: Path, base: ModelRef, folder: Path | None) -> Recaller:
+    if folder is None:
+        return Recaller(load_model(base.folder()), Prompts(kb / "prompts"))
+    if not (folder / CLOSED_BOOK).is_dir():
+        raise KBError(
+            f"{folder.name} was trained to read passages, not to remember them. "
+            "Run `kb-distill ingest --closed-book` first."
+        )
+    model = load_model(base.folder(), folder / CLOSED_BOOK, cache_folder(kb, folder.name))
+    return Recaller(model, Prompts(folder / "prompts"))
+
+
 def gate_of(version: Version) -> Gate:
     return Gate(version.calibration.get("shift", 0.0), version.threshold)
 
@@ -92,22 +104,13 @@ class Answerer:
 
     def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
         """With the book closed: from the weights of the base student, or of a version."""
-        base, adapter, prompts, cache = self._model("student", version), None, self._kb, None
-        if route != "base":
-            prompts = self._folder(version)
-            adapter, cache = prompts / CLOSED_BOOK, cache_folder(self._kb, prompts.name)
-            if not adapter.is_dir():
-                raise KBError(
-                    f"{prompts.name} was trained to read passages, not to remember them. "
-                    "Run `kb-distill ingest --closed-book` first."
-                )
-        recaller: Recaller = self._once(
-            (prompts.name if adapter else base, "recall"),
-            lambda: Recaller(
-                load_model(base.folder(), adapter, cache), Prompts(prompts / "prompts")
-            ),
-        )
-        return recaller.ask(question, "student" if adapter else "base")
+        base = self._model("student", version)
+        if route == "base":
+            load = partial(_recaller, self._kb, base, None)
+            return self._once((base, "recall"), load).ask(question, "base")
+        folder = self._folder(version)
+        load = partial(_recaller, self._kb, base, folder)
+        return self._once((folder.name, "recall"), load).ask(question, "student")
 
     def reader(self, role: str, version: tuple[str, Version] | None) -> Reader:
         """`role` is student, teacher or base."""

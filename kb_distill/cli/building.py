@@ -12,6 +12,7 @@ from kb_distill.cli.common import command, show
 from kb_distill.errors import KBError
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.progress import duration, say
+from kb_distill.remote.consent import clean_url, confirm
 from kb_distill.settings import DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
 
 max_error_option = click.option(
@@ -31,6 +32,7 @@ def _model_option(role: str, does: str) -> Callable[..., Any]:
 @click.option("--budget", default=Settings.budget, help="Time for the run: 45m, 2h or all.")
 @click.option("--index-only", is_flag=True, help="Stop once search works.")
 @_model_option("teacher", "Writes the pairs, and answers when the student is unsure.")
+@click.option("--teacher-url", help="An OpenAI-compatible server that has the teacher.")
 @_model_option("student", "Is trained on the pairs.")
 @_model_option("embedder", "Embeds chunks for search.")
 @click.option("--accept-licence", is_flag=True, help="Use a model whose licence sets terms.")
@@ -78,3 +80,12 @@ def remove(kb: KnowledgeBase, as_json: bool, document: str, purge: bool) -> None
     """
     result = kb.remove(document, purge=purge)
     show(as_json, asdict(result), display.show_removed(result))
+
+
+@command
+@click.argument("url")
+def trust(kb: KnowledgeBase, as_json: bool, url: str) -> None:
+    """Let a copied or moved knowledge base use its teacher's server, at URL."""
+    kb.status()  # fails if there is none
+    confirm(kb.folder, url := clean_url(url))
+    show(as_json, {"trusted": url}, f"{kb.folder} may now send text and $OPENAI_API_KEY to {url}.")

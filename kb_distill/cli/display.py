@@ -49,6 +49,8 @@ def show_status(status: Status) -> str:
         rows[role.capitalize()] += f" (licence: {licence})"
     if status.active_version:
         rows["Threshold"] = _threshold(status)
+    if status.drift:
+        rows["Drift"] = status.drift["summary"]
     lines = [f"{name:<10} {value}" for name, value in rows.items()]
     if status.scorecard:
         lines += ["", *_scorecard(status.scorecard)]

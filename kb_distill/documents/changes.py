@@ -86,9 +86,14 @@ def _read(
     if stored and stored.path != path:
         changes.moved[absent.pop(stored.path).path] = path
     if stored is None or (stored.sha256, stored.cutting) != (sha256, cutting):
-        document = read_document(file, changes.chunk_size, password)
+        document = read_document(file, changes.chunk_size, password, _announce_ocr)
         changes.warnings += document.warnings
         changes.read.append(Change(path, sha256, document.chunks, cutting * document.complete))
+
+
+def _announce_ocr(done: int, total: int) -> None:
+    if done % 10 == 0:
+        say(f"Reading scanned page {done + 1} of {total} by OCR, at several seconds a page ...")
 
 
 def _require_all_recut(known: dict[str, StoredDocument], changes: Changes) -> None:

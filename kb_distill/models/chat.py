@@ -14,6 +14,12 @@ from kb_distill.prompting import Message
 
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 
+# A byte-level vocabulary writes printable bytes as themselves, and the others from U+0100 on.
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(0x100 + index): byte for index, byte in enumerate(sorted({*range(256)} - {*_PRINTABLE}))
+}
+
 
 class ChatTokenizer:
     """A model's tokenizer and chat template. A control token inside a message stays text."""
@@ -48,6 +54,16 @@ class ChatTokenizer:
         vocabulary = sorted(self._tokenizer.get_vocab().items())
         return hashlib.sha256(json.dumps([vocabulary, self.stop]).encode()).hexdigest()[:16]
 
+    @cached_property
+    def spellings(self) -> dict[int, bytes]:
+        """The bytes of each id. A stop token has none, and other control tokens are left out."""
+        vocabulary = self._tokenizer.get_vocab()
+        byte_level = "\u0120the" in vocabulary  # GPT-2's way to write " the"
+        spelt = {number: _spell(token, byte_level) for token, number in vocabulary.items()}
+        for number in self._controls.values():
+            del spelt[number]
+        return spelt | dict.fromkeys(self.stops, b"")
+
     def encode(self, text: str) -> list[int]:
         return list(self._encode(text))
 
@@ -80,3 +96,10 @@ class ChatTokenizer:
         return tuple(
             self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
         )
+
+
+def _spell(token: str, byte_level: bool) -> bytes:
+    if byte_level and all(character in _BYTES for character in token):
+        return bytes(_BYTES[character] for character in token)
+    byte = re.fullmatch(r"<0x([0-9A-F]{2})>", token)  # SentencePiece's
+    return bytes.fromhex(byte[1]) if byte else token.replace("\u2581", " ").encode()

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from kb_distill.errors import KBError
 from kb_distill.models.hardware import gpu_gigabytes
 from kb_distill.models.hub import ModelRef, pin
-from kb_distill.models.licences import Licence, read_licence, require_consent
-from kb_distill.progress import say
+from kb_distill.models.licences import OWN_CHOICE, Licence, read_licence, require_consent
+from kb_distill.progress import listed, say
+from kb_distill.remote.consent import clean_url, confirm
 from kb_distill.settings import Settings
 from kb_distill.store import Store
 
@@ -50,11 +52,31 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
         if named and Path(named).is_dir():
             named = str(Path(named).resolve())
         models[role] = ModelRef(str(named)) if named and named != last.name else last
-    needed = [role for role in models if not (settings.index_only and role in _DISTILLING)]
+    if settings.teacher_url:
+        models["teacher"] = _served(store, settings.teacher_url, settings.teacher)
+    used = [role for role in models if not (settings.index_only and role in _DISTILLING)]
     licences = {} if settings.index_only else _check_licences(store, settings, models)
+    needed = [role for role in used if not models[role].url]
     models |= dict(zip(needed, pin([models[role] for role in needed]), strict=True))
     store.set(licences=(store.get("licences") or {}) | licences)
     return models
+
+
+def _served(store: Store, address: str, name: str | None) -> ModelRef:
+    from kb_distill.remote.client import Server
+    from kb_distill.remote.teacher import check_server
+
+    url = clean_url(address)
+    if name is None:
+        offered, last = Server(url, "").models(), (store.get("teacher") or {}).get("name")
+        if len(offered) != 1 and last not in offered:
+            raise KBError(
+                f"Name a model with --teacher. {url} has {listed(offered, 10) or 'none'}."
+            )
+        name = last if last in offered else offered[0]
+    check_server(Server(url, str(name)))
+    confirm(store.folder, url)
+    return ModelRef(str(name), url=url)
 
 
 def _check_licences(
@@ -64,7 +86,7 @@ def _check_licences(
     recorded, licences = store.get("licences") or {}, {}
     for role in _DISTILLING:
         ref = models[role]
-        licence = read_licence(ref)
+        licence = OWN_CHOICE if ref.url else read_licence(ref)
         if licence is None:
             pin([ref])  # says what is wrong, unless the model is on disk without its card
             name = recorded.get(ref.name, "unknown")

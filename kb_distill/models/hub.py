@@ -30,13 +30,16 @@ _UNWANTED = ["onnx/*", "openvino/*", "runs/*"]
 
 @dataclass(frozen=True)
 class ModelRef:
-    """A hub name, pinned to a commit once it has been fetched, or a folder's absolute path."""
+    """A hub name (pinned to a commit once fetched), a folder's absolute path, or a served model."""
 
     name: str
     revision: str | None = None
+    url: str | None = None
 
     @property
     def key(self) -> str:
+        if self.url:  # the same model at another address gives the same pairs
+            return f"{self.name}@server"
         return f"{self.name}@{self.revision}" if self.revision else self.name
 
     def folder(self) -> Path:

@@ -21,6 +21,8 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.models.weights import Weights
 
 _WINDOW = 512  # tokens
+# The factor and offset that put a reranker on the English one's scale, which the cut-offs are on.
+RELEVANCE_SCALES = {"cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": (1.0, 0.0)}
 
 
 def titled(chunk: Chunk) -> str:
@@ -78,6 +80,7 @@ class Embedder:
 
 class Reranker:
     def __init__(self, ref: ModelRef) -> None:
+        self._scale, self._offset = RELEVANCE_SCALES.get(ref.name, (1.0, 0.0))
         self._lean = _lean_encoder(ref.folder())
         if self._lean is None:
             self._model = _load("CrossEncoder", ref)
@@ -86,9 +89,11 @@ class Reranker:
         """For each text, the log-odds that it answers the query."""
         if self._lean is None:
             pairs = [(query, text) for text in texts]
-            return np.asarray(self._model.predict(pairs, activation_fn=torch.nn.Identity()))
-        encoder, tokenizer = self._lean
-        return encoder.classify([tokenizer.encode(query, text) for text in texts]).numpy()
+            odds = np.asarray(self._model.predict(pairs, activation_fn=torch.nn.Identity()))
+        else:
+            encoder, tokenizer = self._lean
+            odds = encoder.classify([tokenizer.encode(query, text) for text in texts]).numpy()
+        return self._scale * odds + self._offset
 
 
 def _lean_encoder(folder: Path) -> tuple[Encoder, Tokenizer] | None:

@@ -38,7 +38,8 @@ def index(store: Store, changes: Changes, models: Mapping[str, ModelRef], deadli
     """
     ref = models["embedder"]
     # Another embedder has to read every document, and may read fewer tokens of a chunk.
-    documents = changes.read if asdict(ref) == store.get("embedder") else contents(store, changes)
+    same = (last := store.get("embedder")) and ModelRef(**last) == ref
+    documents = changes.read if same else contents(store, changes)
     if documents:
         embedder = Embedder(ref)
         documents = [

@@ -57,7 +57,7 @@ def label(store: Store, material: Material, teacher: Teacher, deadline: float, s
             split = _SPLITS[len(taught) % len(_SPLITS)]
             record = Labelling(
                 chunk.id,
-                teacher.tokenizer.fingerprint,
+                teacher.speaker.fingerprint,
                 split,
                 dict(lesson.drops),
                 lesson.sample,

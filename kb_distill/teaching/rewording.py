@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from kb_distill.material import Material
-from kb_distill.models.generation import Generator
-from kb_distill.models.language_model import LanguageModel
 from kb_distill.progress import stage
 from kb_distill.prompting import Prompts
 from kb_distill.store import Store
 from kb_distill.teaching.checks import question_key
+from kb_distill.teaching.speaker import Speaker
 
 _WORDINGS = 3  # for each question
 _AT_ONCE = 8  # questions
@@ -18,23 +17,21 @@ _MAX_TOKENS = 32
 def reword(
     store: Store,
     material: Material,
-    model: LanguageModel,
+    speaker: Speaker,
     prompts: Prompts,
     deadline: float,
     seed: int,
 ) -> None:
-    done, tokenizer, generator = store.rewordings(), model.tokenizer, Generator(model)
+    done = store.rewordings()
     pairs = [pair for pair in material.pairs() if pair.id not in done]
     with stage("Rewording", deadline) as bar:
         for start in range(0, len(pairs), _AT_ONCE):
             if not bar.has_time():
                 break
             batch = pairs[start : start + _AT_ONCE]
-            asks = [tokenizer.prompt(prompts.reword(pair.question)) for pair in batch]
-            replies = generator.generate(
-                asks * _WORDINGS, _MAX_TOKENS, temperature=0.9, seed=seed, keep_log_probs=False
-            )
-            texts = [tokenizer.decode(r.tokens).strip() if r.finished else "" for r in replies]
+            asks = [prompts.reword(pair.question) for pair in batch] * _WORDINGS
+            replies = speaker.write(asks, [""] * len(asks), _MAX_TOKENS, temperature=0.9, seed=seed)
+            texts = [reply.text.strip() if reply.finished else "" for reply in replies]
             store.put_rewordings(
                 {p.id: _new(p.question, texts[i :: len(batch)]) for i, p in enumerate(batch)}
             )

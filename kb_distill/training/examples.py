@@ -1,27 +1,22 @@
 """Turns pairs into what the student will meet in use.
 
-A row has `group`, `prompt`, `target`, `top_tokens` and `top_probs`. Rows of one group share the
-start of their prompts. The last two columns are empty where there are no soft targets in the
-student's own vocabulary.
+A row has `group`, `prompt` and the columns of `Targets`. Rows of one group share the start of their
+prompts.
 """
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from datasets import Dataset
 
 from kb_distill.evaluation.grounding import is_yes_or_no, overlap
-from kb_distill.models.chat import ChatTokenizer
 from kb_distill.prompting import NO_ANSWER, Prompts
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, StoredChunk
-from kb_distill.teaching.soft_targets import SoftTargets
+from kb_distill.training.targets import Targets
 
 _PAIRS_FOR_EACH_DISTRACTOR = 4
 _ROWS_FOR_EACH_CASUAL = 5
-
-Row = dict[str, Any]
 
 
 def reading_examples(
@@ -29,8 +24,7 @@ def reading_examples(
     chunk: Callable[[int], StoredChunk],
     retriever: Retriever,
     prompts: Prompts,
-    tokenizer: ChatTokenizer,
-    temperature: float,
+    targets: Targets,
 ) -> Dataset:
     """A question and one retrieved passage, from the training pairs. `chunk` gives one by its id.
 
@@ -38,11 +32,12 @@ def reading_examples(
     search returns for them, to which the reply is that it does not answer.
     """
     pairs = [pair for pair in pairs if pair.split == "train"]
-    shown = [(pair.chunk, pair.question, _target(pair, tokenizer, temperature)) for pair in pairs]
+    shown = [(pair.chunk, pair.question, targets.of(pair)) for pair in pairs]
 
     # Only training passages serve as distractors: held-out ones stay unseen, and these cost no
     # extra reading, since the question joins those that the passage already has.
-    trained_on, silent = {pair.chunk for pair in pairs}, _hard(tokenizer.encode(NO_ANSWER)[:1])
+    trained_on = {pair.chunk for pair in pairs}
+    silent = targets.hard(NO_ANSWER)
     askers = [p for p in pairs if not is_yes_or_no(p.answer)][::_PAIRS_FOR_EACH_DISTRACTOR]
     shortlists = retriever.shortlists([pair.question for pair in askers]) if askers else []
     for pair, shortlist in zip(askers, shortlists, strict=True):
@@ -53,7 +48,9 @@ def reading_examples(
 
     rows = []
     for index, (number, question, target) in enumerate(shown):
-        prompt = tokenizer.prompt(prompts.student(chunk(number), _as_asked(question, index)))
+        prompt = targets.tokenizer.prompt(
+            prompts.student(chunk(number), _as_asked(question, index))
+        )
         rows.append({"group": number, "prompt": prompt} | target)
     return Dataset.from_list(rows)
 
@@ -62,8 +59,7 @@ def recall_examples(
     pairs: Sequence[Pair],
     rewordings: Mapping[int, list[str]],
     prompts: Prompts,
-    tokenizer: ChatTokenizer,
-    temperature: float,
+    targets: Targets,
 ) -> Dataset:
     """A question alone, in each of its wordings, with the teacher's answer from the book.
 
@@ -73,8 +69,11 @@ def recall_examples(
     random.Random(0).shuffle(asked)
     return Dataset.from_list(
         [
-            {"group": 0, "prompt": tokenizer.prompt(prompts.recall(_as_asked(question, index)))}
-            | _target(pair, tokenizer, temperature)
+            {
+                "group": 0,
+                "prompt": targets.tokenizer.prompt(prompts.recall(_as_asked(question, index))),
+            }
+            | targets.of(pair)
             for index, (pair, question) in enumerate(asked)
         ]
     )
@@ -83,18 +82,3 @@ def recall_examples(
 def _as_asked(question: str, row: int) -> str:
     """The teacher always writes tidily; people often don't."""
     return question.lower().rstrip("?？") if row % _ROWS_FOR_EACH_CASUAL == 1 else question
-
-
-def _target(pair: Pair, tokenizer: ChatTokenizer, temperature: float) -> Row:
-    if not pair.soft_targets or pair.tokenizer != tokenizer.fingerprint:
-        return _hard([*tokenizer.encode(pair.answer), tokenizer.stop])
-    soft = SoftTargets.from_bytes(pair.soft_targets)
-    return {
-        "target": soft.tokens.tolist(),
-        "top_tokens": soft.top_tokens.tolist(),
-        "top_probs": soft.probabilities(temperature).tolist(),
-    }
-
-
-def _hard(tokens: list[int]) -> Row:
-    return {"target": tokens, "top_tokens": [], "top_probs": []}

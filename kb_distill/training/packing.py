@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from kb_distill.models.tree import ROOT, TokenTree
-from kb_distill.teaching.soft_targets import TOP_K
 
 MOST_IN_A_PACK = 16  # bounds a step's memory
 _LENGTH_STEP = 32  # oneDNN keeps a compiled kernel for every length that it meets
@@ -51,12 +50,12 @@ def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
     columns: list[list[Any]] = [[] for _ in range(6)]
     slots, labels, top_tokens, top_probs, has_soft, weights = columns
     for example in examples:
-        target, soft = example["target"], bool(example["top_tokens"])
+        target = example["target"]
         slots += tree.add(example["prompt"] + target[:-1])[-len(target) :]
         labels += target
-        top_tokens += example["top_tokens"] if soft else [[0] * TOP_K] * len(target)
-        top_probs += example["top_probs"] if soft else [[0.0] * TOP_K] * len(target)
-        has_soft += [soft] * len(target)
+        top_tokens += example["top_tokens"]
+        top_probs += example["top_probs"]
+        has_soft += map(any, example["top_probs"])
         # Most of a long answer is mere copying, which should not drown out the short ones.
         weights += [len(target) ** -0.5] * len(target)
     while len(tree) % _LENGTH_STEP:

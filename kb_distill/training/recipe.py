@@ -3,11 +3,13 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 from kb_distill.models.hub import ModelRef
 from kb_distill.prompting import STUDENT_FILES, Prompts
 from kb_distill.settings import Settings
 from kb_distill.store import Store
+from kb_distill.versions import checkpoint_folder
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,9 @@ class Recipe:
     method: str  # the base model, its prompt and the options, as JSON
     pairs: list[int]  # ids, of every split
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.method, self.pairs]).encode()).hexdigest()[:16]
+    def checkpoint(self, kb: Path) -> Path:
+        digest = hashlib.sha256(json.dumps([self.method, self.pairs]).encode()).hexdigest()
+        return checkpoint_folder(kb) / f"{digest[:16]}.pt"
 
     def extends(self, earlier: "Recipe") -> bool:
         """Whether the earlier student learnt nothing that this one should not know."""

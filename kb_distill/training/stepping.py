@@ -33,7 +33,7 @@ class Stepper:
         self._parts = 1
 
     def backward(self, examples: Sequence[Mapping[str, Any]]) -> float:
-        """Sets the gradient, and returns the loss. When memory runs out it works in smaller parts."""
+        """Sets the gradient, and returns the loss. Short of memory, it works in smaller parts."""
         while True:
             self._model.zero_grad()
             parts = [

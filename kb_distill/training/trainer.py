@@ -1,5 +1,6 @@
 """Trains a LoRA adapter, within a deadline, and carries on from its checkpoint if there is one."""
 
+import io
 import random
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from kb_distill.progress import say, stage
@@ -60,9 +62,10 @@ def train(
     def save() -> None:
         adapter = get_peft_model_state_dict(model, save_embedding_layers=False)
         state = {"adapter": adapter, "optimiser": optimiser.state_dict()}
+        # Through memory, since torch would turn a full disk's error into one that names no cause.
+        torch.save(state | {"losses": losses, "progress": progress}, data := io.BytesIO())
         partial = checkpoint.with_suffix(".partial")
-        with partial.open("wb") as file:
-            torch.save(state | {"losses": losses, "progress": progress}, file)
+        partial.write_bytes(data.getbuffer())
         partial.replace(checkpoint)
 
     resumed_at, saved = progress, time.monotonic()
@@ -80,7 +83,10 @@ def train(
             if progress >= 1 or time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()
-    model.save_pretrained(out, save_embedding_layers=False)
+    try:
+        model.save_pretrained(out, save_embedding_layers=False)
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
     return {
         "examples": len(examples),
         "epochs": round(epochs * len(losses) / len(groups), 2),

@@ -1,0 +1,65 @@
+"""The command that takes a student or its pairs out of a knowledge base."""
+
+from pathlib import Path
+
+import click
+
+from kb_distill.cli.common import command, show
+from kb_distill.knowledge_base import KnowledgeBase
+from kb_distill.material import Material
+from kb_distill.progress import say
+from kb_distill.prompting import Prompts
+from kb_distill.removal import removed_but_seen
+from kb_distill.store import Store
+from kb_distill.versions import find_version, version_folder
+
+
+@command
+@click.argument("kind", metavar="FORMAT", type=click.Choice(["hf", "gguf", "pairs"]))
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option("--bits", type=click.Choice([8, 4]), default=8, help="Of a GGUF's weights.")
+@click.option("--version", help="The student to export.  [default: the active one]")
+def export(
+    kb: KnowledgeBase, as_json: bool, kind: str, out: Path, bits: int, version: str | None
+) -> None:
+    """Write the student for transformers (hf) or Ollama (gguf), or the pairs, to a new folder."""
+    with kb.store() as store:
+        if kind == "pairs":
+            _export_pairs(store, out)
+        else:
+            _export_student(store, kind, out, bits, version)
+    files = sorted(path.name for path in out.iterdir())
+    show(as_json, {"out": str(out), "files": files}, f"Wrote {', '.join(files)} to {out}.")
+
+
+def _export_pairs(store: Store, out: Path) -> None:
+    from kb_distill.export.pairs import export_pairs
+
+    material, prompts = Material(store), Prompts(store.folder / "prompts")
+    records = [
+        {name: getattr(pair, name) for name in ("split", "question", "answer")}
+        | {"doc": material.masker.mask(chunk.doc), "page": chunk.page}
+        | {"messages": [*map(vars, prompts.student(chunk, pair.question)), reply]}
+        for pair in material.pairs()
+        for chunk in [material.chunk(pair.chunk)]
+        for reply in [{"role": "assistant", "content": pair.answer}]
+    ]
+    export_pairs(records, out)
+
+
+def _export_student(store: Store, kind: str, out: Path, bits: int, wanted: str | None) -> None:
+    name, version = find_version(store, wanted)
+    sources = [document.name for document in store.documents() if version.saw([document.id])]
+    sources += removed_but_seen(store, version)
+    folder, language = version_folder(store.folder, name), store.get("language") or "en"
+    from kb_distill.export.gguf import export_gguf
+    from kb_distill.export.hf import export_hf
+
+    if kind == "hf":
+        export_hf(folder, out, sources, language)
+    else:
+        export_gguf(folder, out, sources, bits, language)
+    say(
+        "The student needs a passage with each question; its model card has the prompt. "
+        "Anyone who holds the file can extract what it learned."
+    )

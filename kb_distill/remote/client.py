@@ -1,0 +1,134 @@
+"""Chat completions from a server, whichever of the protocol's options it takes."""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import openai
+
+from kb_distill.errors import KBError
+from kb_distill.prompting import Message
+from kb_distill.teaching.spelling import STOP, Spelling
+
+_RETRIES = 4  # the client backs off between them, as Retry-After says
+_SECONDS = 120.0  # for one reply
+_TOP = 20  # the most that OpenAI, Ollama and vLLM give
+_THINKING_TOKENS = 2048
+_THOUGHTS = re.compile(r".*</think>|^\s*<think>.*", re.DOTALL)
+_OPTIONAL = ("chat_template_kwargs", "logprobs", "temperature", "seed", "max_tokens")
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finished: bool
+    spelling: Spelling  # empty if the server gave no usable log-probabilities
+    prompt_tokens: int | None
+
+
+class Server:
+    def __init__(self, url: str, model: str) -> None:
+        self.url, self.model = url, model
+        self.tokens = {"read": 0, "written": 0}
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self._client = openai.OpenAI(
+            base_url=url,
+            api_key=self._key or "none",
+            timeout=openai.Timeout(_SECONDS, connect=5),
+            # A redirect would carry the text to an address that the user never named.
+            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+        )
+        self._refused: set[str] = set()
+        self._thinking = 0
+        self._lock = threading.Lock()
+
+    def models(self) -> list[str]:
+        try:
+            return [model.id for model in self._client.with_options(max_retries=1).models.list()]
+        except (openai.OpenAIError, ValueError, AttributeError) as error:
+            raise self._explain(error) from None
+
+    def complete(
+        self, messages: Sequence[Message], max_tokens: int, retries: int = _RETRIES, **options: Any
+    ) -> Completion:
+        """`options` are `temperature`, `seed` and `logprobs`."""
+        thinking = self._thinking
+        reply = self._post(messages, max_tokens + thinking, retries, options)
+        choice, usage = reply["choices"][0], reply.get("usage") or {}
+        with self._lock:
+            self.tokens["read"] += usage.get("prompt_tokens") or 0
+            self.tokens["written"] += usage.get("completion_tokens") or 0
+        message, finished = choice["message"], choice.get("finish_reason") != "length"
+        content = message.get("content") or ""
+        text = _THOUGHTS.sub("", content).strip()
+        thought = (
+            "think>" in content or message.get("reasoning") or message.get("reasoning_content")
+        )
+        if not finished and not thinking and (thought or not text):
+            self._thinking = _THINKING_TOKENS
+            return self.complete(messages, max_tokens, retries, **options)
+        spelling = _spelling((choice.get("logprobs") or {}).get("content") or [], text)
+        return Completion(text, finished and bool(text), spelling, usage.get("prompt_tokens"))
+
+    def _post(
+        self, messages: Sequence[Message], most: int, retries: int, options: dict[str, Any]
+    ) -> dict[str, Any]:
+        client = self._client.with_options(max_retries=retries)
+        while True:
+            wanted = {"chat_template_kwargs": {"enable_thinking": False}, "max_tokens": most}
+            body = {k: v for k, v in (wanted | options).items() if k not in self._refused}
+            body |= {"top_logprobs": _TOP} if "logprobs" in body else {}
+            body |= {} if "max_tokens" in body else {"max_completion_tokens": most}
+            request = {"model": self.model, "messages": [vars(message) for message in messages]}
+            try:
+                reply: Any = client.post("/chat/completions", cast_to=object, body=request | body)
+                if not isinstance(reply["choices"][0]["message"], dict):
+                    raise TypeError
+                return reply
+            except (openai.OpenAIError, ValueError, LookupError, TypeError) as error:
+                rejected = getattr(error, "status_code", None) in (400, 403, 422)
+                named = [name for name in _OPTIONAL if name in body and name in str(error)]
+                if not (rejected and named):
+                    raise self._explain(error) from None  # its text may repeat the key
+                self._refused.add(named[0])
+
+    def _explain(self, error: Exception) -> KBError:
+        status = getattr(error, "status_code", None)
+        if status in (401, 403):
+            return KBError(f"{self.url} refused the key. Put the right one in $OPENAI_API_KEY.")
+        said = str(error).replace(self._key, "[key]")[:300] if self._key else str(error)[:300]
+        if status == 404:
+            return KBError(
+                f"{self.url} does not know the model {self.model}, or is not the API's base "
+                f"({said}). Check --teacher, and that the URL ends as in /v1."
+            )
+        if isinstance(error, openai.OpenAIError):
+            return KBError(f"The teacher at {self.url} failed: {said} Check it, and try again.")
+        return KBError(f"The reply from {self.url} is not that of an OpenAI-compatible server.")
+
+
+def _spelling(entries: list[dict[str, Any]], text: str) -> Spelling:
+    """The entries that spell `text`, which may have thoughts before them."""
+
+    def spelt(entry: dict[str, Any]) -> bytes:
+        # Bytes, since a token can be half a character. Control tokens only ever end an answer.
+        data = bytes(entry.get("bytes") or entry["token"].encode(errors="replace"))
+        return STOP if re.fullmatch(rb"<\|.*\|>|</s>", data) else data
+
+    spelling = [
+        (spelt(e), [(spelt(top), top["logprob"]) for top in e.get("top_logprobs") or [e]])
+        for e in entries
+        if e.get("logprob") is not None
+    ]
+    # Speculative decoding reports zeros, which would pass for certainty.
+    if not any(log_prob for _, tops in spelling for _, log_prob in tops):
+        return []
+    tail = b""
+    for start in reversed(range(len(spelling))):
+        tail = spelling[start][0] + tail
+        if text and tail.rstrip() == text.encode(errors="replace"):
+            return spelling[start:]
+    return []

@@ -1,0 +1,69 @@
+"""A pair's answer and soft targets in the student's own vocabulary, whoever the teacher was."""
+
+from functools import cached_property
+from typing import Any
+
+from kb_distill.models.chat import ChatTokenizer
+from kb_distill.models.hub import ModelRef
+from kb_distill.store import Pair
+from kb_distill.teaching import spelling
+from kb_distill.teaching.soft_targets import TOP_K, SoftTargets
+
+
+class Targets:
+    """Gives the `target`, `top_tokens` and `top_probs` columns of an example.
+
+    A token without soft targets has probabilities that are all zero.
+    """
+
+    def __init__(self, student: ChatTokenizer, teacher: ModelRef, temperature: float) -> None:
+        self.tokenizer, self._teacher, self._temperature = student, teacher, temperature
+
+    def of(self, pair: Pair) -> dict[str, Any]:
+        if not pair.soft_targets:
+            return self.hard(pair.answer)
+        if pair.tokenizer == spelling.FINGERPRINT:
+            return self._carried(pair, spelling.from_bytes(pair.soft_targets, self._temperature))
+        soft = SoftTargets.from_bytes(pair.soft_targets)
+        tokens, tops = soft.tokens.tolist(), soft.top_tokens.tolist()
+        probabilities = soft.probabilities(self._temperature)
+        if pair.tokenizer == self.tokenizer.fingerprint:
+            return {"target": tokens, "top_tokens": tops, "top_probs": probabilities.tolist()}
+        if pair.tokenizer != self._foreign.fingerprint:
+            return self.hard(pair.answer)
+        spelt = self._foreign.spellings
+        rows = [
+            (spelt[token], [(spelt[t], p) for t, p in zip(top, row, strict=True) if t in spelt])
+            for token, top, row in zip(tokens, tops, probabilities.log().tolist(), strict=True)
+        ]
+        return self._carried(pair, rows)
+
+    def hard(self, answer: str) -> dict[str, Any]:
+        target = [*self.tokenizer.encode(answer), self.tokenizer.stop]
+        return _columns(target, [{} for _ in target])
+
+    def _carried(self, pair: Pair, rows: spelling.Spelling) -> dict[str, Any]:
+        target = self.hard(pair.answer)["target"]
+        spelt = [self.tokenizer.spellings[token] for token in target]
+        return _columns(target, spelling.align(rows, target, spelt, self._ids))
+
+    @cached_property
+    def _foreign(self) -> ChatTokenizer:
+        return ChatTokenizer(self._teacher.folder())
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        ids = {spelt: number for number, spelt in self.tokenizer.spellings.items()}
+        return ids | {spelling.STOP: self.tokenizer.stop}
+
+
+def _columns(target: list[int], rows: list[dict[int, float]]) -> dict[str, Any]:
+    padded = [
+        [*row.items(), *[(label, 0.0)] * TOP_K][:TOP_K]
+        for label, row in zip(target, rows, strict=True)
+    ]
+    return {
+        "target": target,
+        "top_tokens": [[token for token, _ in row] for row in padded],
+        "top_probs": [[probability for _, probability in row] for row in padded],
+    }

@@ -1,0 +1,166 @@
+"""A teacher behind a URL, played by a server on loopback that can be told to misbehave."""
+
+import json
+import math
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from click.testing import CliRunner
+
+from kb_distill import KBError, KnowledgeBase
+from kb_distill.cli import main
+from kb_distill.documents.chunk import Chunk
+from kb_distill.prompting import Message, Prompts
+from kb_distill.remote import client
+from kb_distill.remote.client import Server
+from kb_distill.remote.consent import clean_url
+from kb_distill.remote.teacher import check_context
+from kb_distill.teaching.spelling import STOP, align, from_bytes, to_bytes
+
+KEY = "key-of-the-test-0123456789"
+HELLO = [Message("user", "Hello")]
+
+
+def reply(text, tokens=(), finish="stop", read=5, **message):
+    entries = [{"token": "?", "bytes": list(data), "logprob": p} for data, p in tokens]
+    choice = {"message": {"content": text, **message}, "finish_reason": finish}
+    choice["logprobs"] = {"content": entries} if entries else None
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": 1}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        step = self.server.script.pop(0) if self.server.script else self.server.usual(body)
+        if self.headers["Authorization"] != f"Bearer {KEY}":
+            step = 401, {"error": {"message": "Wrong key."}}
+        if step == "stall":
+            self.rfile.read(1)  # until the client hangs up
+            return
+        status, payload = reply("cut off") if step == "cut" else step
+        data = json.dumps(payload).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Retry-After", "0.01")
+        self.end_headers()
+        self.wfile.write(data[:9] if step == "cut" else data)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def fake(monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.script, server.requests, server.usual = [], [], lambda body: reply("yes")
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_passing_faults_are_outlasted(fake, monkeypatch):
+    monkeypatch.setattr(client, "_SECONDS", 0.5)
+    fake.script = ["stall", "cut", (429, {}), (500, {})]
+    assert Server(fake.url, "m").complete(HELLO, 5).text == "yes"
+    assert len(fake.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("step", "phrase"),
+    [
+        ((404, {"error": {"message": f"No model for {KEY}."}}), "does not know the model m"),
+        ((400, {"error": {"message": "Too long."}}), "Too long"),
+        ((200, {"hello": "world"}), "not that of an OpenAI-compatible"),
+    ],
+)
+def test_lasting_faults_are_named_at_once_without_the_key(fake, step, phrase):
+    fake.script = [step]
+    with pytest.raises(KBError, match=phrase) as caught:
+        Server(fake.url, "m").complete(HELLO, 5)
+    assert KEY not in str(caught.value) and len(fake.requests) == 1
+
+
+def test_options_that_a_server_refuses_are_dropped(fake):
+    fake.script = [(400, {"error": f"Unsupported: {name}"}) for name in ("logprobs", "max_tokens")]
+    assert Server(fake.url, "m").complete(HELLO, 5, logprobs=True).spelling == []
+    assert fake.requests[-1]["max_completion_tokens"] == 5
+    assert not {"logprobs", "top_logprobs", "max_tokens"} & set(fake.requests[-1])
+
+
+def test_a_thinking_model_is_given_room_and_its_thoughts_are_dropped(fake):
+    halves = [("赭".encode()[:2], -0.1), ("赭".encode()[2:], -0.2)]
+    thoughts = [(b"<think>", -0.5), (b"Hm", -1), (b"</think>", -0.1), (b"\n", -0.1)]
+    fake.script = [
+        reply("", finish="length", reasoning="Hm"),
+        reply("<think>Hm</think>\n赭", thoughts + halves),
+    ]
+    found = Server(fake.url, "m").complete(HELLO, 5)
+    assert (found.text, found.finished) == ("赭", True)
+    assert [token for token, _ in found.spelling] == [token for token, _ in halves]
+    assert fake.requests[1]["max_tokens"] > 1000
+
+
+def test_log_probabilities_that_are_all_zero_are_not_believed(fake):
+    fake.script = [reply("ab", [(b"a", 0.0), (b"b", 0.0)])]
+    assert Server(fake.url, "m").complete(HELLO, 5).spelling == []
+
+
+@pytest.mark.parametrize("window", [400, 4000])
+def test_a_prompt_that_is_silently_cut_is_noticed(fake, window):
+    fake.usual = lambda body: reply("yes", read=min(len(json.dumps(body).split()), window))
+    conversation = Prompts().answer(Chunk("The hull is ochre.", None), "What colour?")
+    if window < 1000:
+        with pytest.raises(KBError, match="cuts prompts short"):
+            check_context(Server(fake.url, "m"), conversation)
+    else:
+        check_context(Server(fake.url, "m"), conversation)
+
+
+def test_a_url_is_tidied_and_holds_no_secret():
+    assert clean_url("http://localhost:11434/") == "http://localhost:11434/v1"
+    assert clean_url("https://a.example/x/v1/chat/completions") == "https://a.example/x/v1"
+    for url in ("localhost:80", "http://me:pw@a.example", "http://a.example?key=1", "http://a:x"):
+        with pytest.raises(KBError):
+            clean_url(url)
+
+
+def test_soft_targets_cross_where_the_tokens_line_up():
+    ids = {b"och": 1, b"re": 2, b"r": 3, b"gr": 4, STOP: 0}
+    tops = [(b"ochre", 0.6), (b"green", 0.2), (b"grey", 0.1), (b"blue", 0.05)]
+    spelling = [(b"ochre", [(t, math.log(p)) for t, p in tops]), (STOP, [(STOP, math.log(0.9))])]
+    rows = align(from_bytes(to_bytes(spelling), 1.0), [1, 2, 0], [b"och", b"re", STOP], ids)
+    assert rows == [pytest.approx({1: 0.6, 4: 0.3}), {}, pytest.approx({0: 0.9})]
+    assert align(spelling, [4, 0], [b"gr", STOP], ids) == [{}, {}]
+
+
+def test_the_fallback_sends_stand_ins_and_only_for_its_owner(fake, tmp_path, monkeypatch):
+    (tmp_path / "a.md").write_text("For refunds, write to the office at refunds@example.org.")
+    kb = KnowledgeBase(tmp_path / "kb")
+    options = {"index_only": True, "teacher_url": fake.url, "teacher": "m"}
+    monkeypatch.setenv("OPENAI_API_KEY", "wrong")
+    with pytest.raises(KBError, match="refused the key"):
+        kb.ingest(tmp_path / "a.md", **options)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    kb.ingest(tmp_path / "a.md", **options)
+
+    def the_address(body):
+        return reply(next(w for w in body["messages"][-1]["content"].split() if "@" in w)[:-1])
+
+    fake.usual, question = the_address, "Where do I write for refunds?"
+    assert kb.ask(question).answer == "refunds@example.org"
+    assert "refunds@" not in json.dumps(fake.requests)
+    assert KEY.encode() not in (kb.folder / "kb.sqlite").read_bytes()
+
+    copy, sent = KnowledgeBase(shutil.copytree(kb.folder, tmp_path / "copy")), len(fake.requests)
+    with pytest.raises(KBError, match="kb-distill trust"):
+        copy.ask(question)
+    assert len(fake.requests) == sent
+    assert CliRunner().invoke(main, ["trust", fake.url, "--kb", str(copy.folder)]).exit_code == 0
+    assert copy.ask(question).answered_by == "teacher"
