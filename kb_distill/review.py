@@ -14,6 +14,7 @@ from kb_distill.evaluation.kinds import kind_of
 from kb_distill.material import Material
 from kb_distill.question_file import Question, as_typed
 from kb_distill.store import NewPair, Pair, Store, StoredChunk
+from kb_distill.teaching import spelling
 from kb_distill.teaching.checks import question_key
 
 if TYPE_CHECKING:
@@ -152,11 +153,14 @@ def _checked(question: str, answer: str) -> tuple[str, str]:
 def _doubt(pair: Pair) -> float | None:
     if not pair.soft_targets:
         return None
-    soft = load(pair.soft_targets)
-    chosen = soft["top_tokens"] == soft["tokens"][:, None]
-    if not chosen.any(axis=1).all():  # a token too unlikely to have been stored
-        return 1.0
-    return round(1 - math.exp(soft["top_log_probs"][chosen].sum()), 4)
+    if pair.tokenizer == spelling.FINGERPRINT:
+        rows = spelling.from_bytes(pair.soft_targets, 1)
+    else:
+        soft = {name: array.tolist() for name, array in load(pair.soft_targets).items()}
+        tops = map(zip, soft["top_tokens"], soft["top_log_probs"])
+        rows = list(zip(soft["tokens"], map(list, tops), strict=True))
+    # A token may be too unlikely to be among those stored.
+    return round(1 - math.exp(sum(dict(top).get(token, -math.inf) for token, top in rows)), 4)
 
 
 def _item(material: Material, pair: Pair, doubt: float | None) -> Item:

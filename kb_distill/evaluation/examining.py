@@ -9,9 +9,9 @@ from functools import partial
 
 import psutil
 
-from kb_distill.answering.answerer import Answerer, gate_of
+from kb_distill.answering.answerer import Answerer, settle
 from kb_distill.answering.choosing import Reading, read
-from kb_distill.answering.routing import Gate, Verdict, cascade
+from kb_distill.answering.routing import Gate, cascade
 from kb_distill.evaluation.measures import best_f1, words
 from kb_distill.evaluation.perturbing import in_lower_case, name_swap, with_typos
 from kb_distill.evaluation.records import Attempt, Record
@@ -38,7 +38,6 @@ class Examiner:
         search: Callable[[str], list[Hit]],
     ) -> None:
         self._answerer, self._version, self._search = answerer, version, search
-        self._gate = gate_of(version[1]) if version else Gate()
         self._process = psutil.Process()
         self._grown: Counter[str] = Counter()  # resident bytes, by the model that took them
         self._without_models = 0
@@ -113,19 +112,15 @@ class Examiner:
             seconds += taken
             return reading
 
-        if route == "auto":
-            student = partial(answer, "student") if self._version else None
-            verdict = cascade(case.hits, student, partial(answer, "teacher"), self._gate)
-        else:
-            verdict = Verdict(route, answer(route), escalated=route == "teacher")
-        given = verdict.reading.answer if verdict.reading else None
+        settled = settle(case.question, case.hits, route, self._version, answer)
+        given = settled.answer
         return Attempt(
             answer=given,
             f1=round(best_f1(given, golds), 4),
             exact=any(words(given or "") == words(gold) != [] for gold in golds),
-            confidence=round(verdict.confidence(self._gate), 4),
-            answered_by=verdict.answered_by,
-            escalated=verdict.escalated,
+            confidence=settled.confidence,
+            answered_by=settled.answered_by,
+            escalated=settled.escalated,
             seconds=round(seconds, 3),
         )
 
@@ -134,7 +129,7 @@ class Examiner:
             return self._read(case, "student")[0]
 
         # Only whether the teacher is called matters here, so the student stands in for it.
-        verdict = cascade(case.hits, reading, reading, replace(self._gate, threshold=0.0))
+        verdict = cascade(case.hits, reading, reading, Gate(threshold=0.0))
         return "escalate" if verdict.escalated else "answer" if verdict.reading else "decline"
 
     def _read(self, case: Case, role: str) -> tuple[Reading, float]:

@@ -28,6 +28,7 @@ from kb_distill.store import Store
 from kb_distill.training.examples import reading_examples
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
+from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import train
 from kb_distill.versions import checkpoint_folder
 
@@ -46,17 +47,18 @@ def tune(
     end = started + time.monotonic() - before_download + parse_budget(settings.budget)
     folder, material = student.folder(), Material(store)
     tokenizer, pairs = ChatTokenizer(folder), material.pairs(soft_targets=True)
-    trained_on = [pair for pair in pairs if pair.split == "train"]
-    if not any(p.soft_targets and p.tokenizer == tokenizer.fingerprint for p in trained_on):
-        raise KBError(
-            f"There are no soft targets in the vocabulary of {student.name}, so T and alpha would "
-            "change nothing. Choose a --student that has the teacher's tokenizer."
-        )
     retriever, prompts = Retriever(store), Prompts(store.folder / "prompts")
+    teacher = ModelRef(**store.get("teacher"))
     examples = {
-        t: reading_examples(pairs, material.chunk, retriever, prompts, tokenizer, t)
+        t: reading_examples(pairs, material.chunk, retriever, prompts, targets)
         for t in {candidate.temperature for candidate in candidates}
+        for targets in [Targets(tokenizer, teacher, t)]
     }
+    if not any(any(map(any, row)) for row in examples[1.0]["top_probs"]):
+        raise KBError(
+            "The pairs have no soft targets, so T and alpha would change nothing. "
+            "Ingest with a teacher that gives log-probabilities."
+        )
     trials = [trial for trial in draw_trials(material, 0) if trial.split == "calibration"]
     search = masked_search(retriever, material)
     runs = [(seed, candidate) for seed in range(seeds) for candidate in candidates]
