@@ -76,7 +76,7 @@ def errors(
     for column, (top, *panels) in enumerate(grid.T):
         label, logits = int(worst.labels[column]), teacher_logits[column]
         top.imshow(brightness(worst.images[column, 0]).numpy(), cmap="gray", vmin=0, vmax=1)
-        title = f"is {names[label]}\nread as {names[answers[column]]}"
+        title = f"is {names[label]}\nread as {names[int(answers[column])]}"
         top.set_title(title, fontsize="medium", parse_math=False)
         top.set_axis_off()
         others = [rank for rank in logits.argsort(descending=True).tolist() if rank != label]

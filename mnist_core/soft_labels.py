@@ -1,6 +1,8 @@
 """Read the probabilities that an outside model gave the training images."""
 
 import csv
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,68 +42,68 @@ def read_soft_labels(path: Path, data: Data) -> Tensor:
 
 
 def _read_npy(path: Path, data: Data) -> np.ndarray:
-    _refuse_for_a_folder(path, data)
+    if data.files:
+        raise _names_needed(f"{path} is an array, with no names in it", data)
     with path.open("rb") as file:
         return np.lib.format.read_array(file).astype(np.float64)
 
 
 def _read_csv(path: Path, data: Data) -> np.ndarray:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = enumerate(([cell.strip() for cell in row] for row in csv.reader(file)), start=1)
+        lines = enumerate(([_tidy(cell) for cell in row] for row in csv.reader(file)), start=1)
         rows = [(line, cells) for line, cells in lines if any(cells)]
-    header = rows[0][1] if rows else []
-    names = sorted(data.class_names)
-    if sorted(header[1:]) == names:
-        return _by_image(path, rows, data)
-    _refuse_for_a_folder(path, data)
-    order = list(range(data.classes))
-    if sorted(header) == names:
-        rows, order = rows[1:], [header.index(name) for name in data.class_names]
-    table = [_numbers(path, line, cells, data) for line, cells in rows]
-    return np.array(table).reshape(-1, data.classes)[:, order]
+    if not rows:
+        raise DataError(f"{path} is empty. Write a row of probabilities for each training image.")
+    names, first = [_tidy(name) for name in data.class_names], rows[0][1]
+    header, rows = (first, rows[1:]) if set(names) <= set(first) else (names, rows)
+    image_column = header.index("image") if "image" in header else 0
+    named = header[image_column] not in names
+    if data.files and not named:
+        raise _names_needed(f"{path} starts with {','.join(first)[:60]!r}", data)
+    columns = [header.index(name) for name in names]
+    table = np.array([_numbers(path, *row, columns, header) for row in rows])
+    if not named:
+        return table
+    return table[_order(path, [(line, cells[image_column]) for line, cells in rows], data)]
 
 
-def _by_image(path: Path, rows: list[tuple[int, list[str]]], data: Data) -> np.ndarray:
-    """Order the rows by their first cell: a path within the folder, or a position from 0."""
-    (_, (_, *header)), *rows = rows
-    by_image = {}
-    for line, (image, *cells) in rows:
+def _order(path: Path, named: list[tuple[int, str]], data: Data) -> list[int]:
+    """Find each training image's row, by its path in the folder or its position from 0."""
+    row_of: dict[str, int] = {}
+    for line, image in named:
         image = image.replace("\\", "/").removeprefix("./")
-        if image in by_image:
+        if image in row_of:
             raise DataError(f"Line {line} of {path} repeats image {image}. Keep one row for it.")
-        by_image[image] = _numbers(path, line, cells, data)
-    images = data.files or [str(position) for position in range(len(data.train))]
-    if missing := [image for image in images if image not in by_image]:
+        row_of[image] = len(row_of)
+    images = [_tidy(str(image)) for image in data.files or range(len(data.train))]
+    if missing := [image for image in images if image not in row_of]:
         raise DataError(
             f"{path} has no row for {len(missing):,} of the training images, such as {missing[0]}. "
-            "Start a row with that for each of them."
+            "Add a row for each, named in that way."
         )
-    order = [header.index(name) for name in data.class_names]
-    return np.array([by_image[image] for image in images])[:, order]
+    return [row_of[image] for image in images]
 
 
-def _numbers(path: Path, line: int, cells: list[str], data: Data) -> list[float]:
-    try:
-        numbers = [float(cell) for cell in cells]
-    except ValueError:
-        numbers = []
-    if len(numbers) != data.classes:
-        raise DataError(
-            f"Line {line} of {path} is not {data.classes} numbers: {','.join(cells)[:60]!r}. "
-            "Write one probability for each class, with decimal points and commas between. "
-            f"A header must read {_header(data)}"
-        )
-    return numbers
+def _numbers(
+    path: Path, line: int, cells: list[str], columns: list[int], header: list[str]
+) -> list[float]:
+    if len(cells) == len(header):
+        with suppress(ValueError):
+            return [float(cells[column]) for column in columns]
+    raise DataError(
+        f"Line {line} of {path} is not {len(columns)} numbers: {','.join(cells)[:60]!r}. Write "
+        f"probabilities with decimal points and commas between, in the columns {','.join(header)}"
+    )
 
 
-def _refuse_for_a_folder(path: Path, data: Data) -> None:
+def _names_needed(cause: str, data: Data) -> DataError:
     # Programs list a folder in different orders, so rows without names could be misplaced.
-    if data.files:
-        raise DataError(
-            f"{path} does not name its images and classes. For a folder of images, pass a CSV "
-            f"file with the header {_header(data)} and rows that start like {data.files[0]},"
-        )
+    return DataError(
+        f"{cause}. For a folder of images, pass a comma-separated file with the header "
+        f"image,{','.join(data.class_names)} and rows that start like {data.files[0]},"
+    )
 
 
-def _header(data: Data) -> str:
-    return ",".join(["image", *data.class_names])
+def _tidy(name: str) -> str:
+    # macOS may spell an accent in a file's name as two characters.
+    return unicodedata.normalize("NFC", name.strip())

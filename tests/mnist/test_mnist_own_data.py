@@ -58,6 +58,7 @@ def test_transparent_and_16_bit_images_keep_their_strokes(tmp_path):
         (UNNAMED, "0.75,0.25\n0,1\n"),
         (UNNAMED, "\ufeffdog, cat\r\n0.25,0.75\r\n\r\n1,0\r\n"),
         (UNNAMED, ",cat,dog\n1,0,1\n0,7.5e-1,.25"),
+        (NAMED, "cat,image,dog,note\n0,dog/b.png,1,sure\n0.75,cat/a.png,0.25,\n"),
         (NAMED, "image,dog,cat\ndog\\b.png,1,0\ncat/test.png,1,0\n./cat/a.png,0.25,0.75\n"),
     ],
 )
@@ -70,7 +71,8 @@ def test_rows_and_columns_find_their_images_and_classes(tmp_path, data, text):
 @pytest.mark.parametrize(
     ("data", "text", "message"),
     [
-        (UNNAMED, "", "a row for each of the 2"),
+        (UNNAMED, "", "is empty"),
+        (UNNAMED, "1,0\n", "a row for each of the 2"),
         (UNNAMED, "1,0\n0,5;0,5\n", "Line 2 .* is not 2 numbers"),
         (UNNAMED, "1,0\n3,-2\n", "image 1 .* apply a softmax"),
         (UNNAMED, "1,0\nnan,1\n", "not probabilities"),
