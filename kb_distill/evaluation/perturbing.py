@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from faker.providers.person import en_US
+from faker.providers.person import en_GB, en_US
 
 from kb_distill.privacy.names import Names
 
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 _TYPOS = 2
+_GIVEN_NAMES = en_US.Provider.first_names
+_SURNAMES = {*en_US.Provider.last_names, *en_GB.Provider.last_names}
 _FULL_NAME = re.compile(r"\b(?=([A-Z][a-z]+) ([A-Z][a-z]+)\b)")
 
 
@@ -34,9 +36,9 @@ def in_lower_case(question: str) -> str:
 def name_swap(passage: str, about: str) -> Callable[[str], str] | None:
     """Replaces one person of the passage in any text, by preference one named in `about`.
 
-    An English name is known by its given name, which spares a download of the tagging model.
+    English names are known from lists of common ones, which spares a download of the tagging model.
     """
-    people = [name for name in _FULL_NAME.findall(passage) if name[0] in en_US.Provider.first_names]
+    people = [n for n in _FULL_NAME.findall(passage) if n[0] in _GIVEN_NAMES and n[1] in _SURNAMES]
     chinese = re.sub("[\x00-\u024f]", " ", passage)
     people += [(chinese[slice(*find.span)],) for find in _names().find(chinese)]
     if not people:
