@@ -69,10 +69,9 @@ class QueryStore(Database):
             limit,
         )
 
-    def rate_query(self, query: str, helpful: bool, correction: str | None) -> bool:
-        """Returns whether it is in the log."""
+    def rate_query(self, query: str, helpful: bool, correction: str | None) -> None:
         statement = "UPDATE queries SET helpful = ?, correction = ? WHERE id = ?"
-        return self._db.execute(statement, [helpful, correction, query]).rowcount > 0
+        self._db.execute(statement, [helpful, correction, query])
 
     def settle_query(self, query: str, outcome: str) -> None:
         self._db.execute("UPDATE queries SET settled = ? WHERE id = ?", [outcome, query])
@@ -84,6 +83,10 @@ class QueryStore(Database):
             " OR time <= (SELECT time FROM queries ORDER BY time DESC LIMIT 1 OFFSET ?)",
             [before, most],
         )
+
+    def chunk_text(self, chunk: int | None) -> str:
+        row = self._db.execute("SELECT text FROM chunks WHERE id = ?", [chunk]).fetchone()
+        return row[0] if row else ""
 
     def index_digest(self) -> str:
         """Changes whenever a search might, and is cheap enough to ask before every question."""

@@ -1,0 +1,1 @@
+"""What a server learns from being used: its log, drift, trials and new pairs."""

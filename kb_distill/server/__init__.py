@@ -1,0 +1,1 @@
+"""`kb-distill serve`: the HTTP API and the web page."""

@@ -1,0 +1,235 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from http.client import HTTPConnection
+
+import openai
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from kb_distill.server.options import MAX_BODY_BYTES
+
+CROSSING = "How long does an ordinary crossing take?"
+GATE = "Who locks the boathouse gate?"
+
+
+def command(kb, *arguments):
+    return [sys.executable, "-m", "kb_distill", *arguments, "--kb", str(kb.folder)]
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+@pytest.fixture(scope="module")
+def client(running):
+    key = running.keys.by_role["read"]
+    with openai.OpenAI(base_url=f"{running.url}/v1", api_key=key, max_retries=0) as client:
+        yield client
+
+
+def test_an_answer_comes_with_its_passage_and_is_counted(site):
+    reply = site.ask(CROSSING)
+    (source,) = reply["sources"]
+    assert (reply["answered_by"], reply["escalated"], reply["version"]) == ("student", False, "v1")
+    assert (source["doc"], source["page"]) == ("handbook.pdf", 1)
+    assert source["quote"] in source["passage"] and "eleven minutes" in source["passage"]
+    declined = site.ask("Which enzyme digests lactose?")
+    assert (declined["answer"], declined["sources"], declined["notice"]) == (None, [], None)
+    families = {f.name: f for f in text_string_to_metric_families(site.call("/metrics").text)}
+    counted = {s.labels["answered_by"] for s in families["kb_distill_answers"].samples}
+    assert counted >= {"student", "none"}
+
+
+@pytest.mark.parametrize("path", ["/ask", "/v1/models", "/metrics", "/admin/health", "/docs"])
+@pytest.mark.parametrize("key", [None, "wrong", "clé"])
+def test_without_the_key_nothing_opens(site, path, key):
+    response = site.call(path, role=key)
+    assert (response.status, response.json["error"]["code"]) == (401, "invalid_api_key")
+
+
+@pytest.mark.parametrize("path", ["promote", "rollback", "trial", "pairs/1", "corrections/1"])
+def test_the_read_key_changes_nothing(site, path):
+    assert site.call(f"/admin/{path}", {"version": "v2", "verdict": "reject"}).status == 403
+
+
+def test_the_page_is_open_to_its_own_host_and_origin_alone(site):
+    page = site.call("/", role=None, Origin="http://elsewhere.example")
+    assert page.status == site.call("/healthz", role=None).status == 200
+    assert "script-src 'self';" in page.headers["Content-Security-Policy"]
+    assert "Access-Control-Allow-Origin" not in page.headers
+    assert site.call("/static/..%2Fapp.py", role=None).status == 404
+    assert site.call("/v1/models", Host="elsewhere.example").json["error"]["code"] == "invalid_host"
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        (b"{", "Invalid JSON"),
+        (b'{"question": "\\ud800"}', "Invalid JSON"),
+        ({}, "question: Field required"),
+        ({"question": " "}, "empty"),
+        ({"question": "why " * 300}, "over 1000 characters"),
+        ({"question": "Why?", "route": "oracle"}, "route"),
+    ],
+)
+def test_a_bad_question_is_explained(site, body, says):
+    response = site.call("/ask", body)
+    assert response.status == 400 and says in response.json["error"]["message"]
+
+
+def test_a_large_body_is_refused_whether_or_not_it_is_announced(site):
+    assert site.call("/ask", b"", **{"Content-Length": str(MAX_BODY_BYTES + 1)}).status == 413
+    connection = HTTPConnection(site.url.removeprefix("http://"))
+    headers = {"Authorization": f"Bearer {site.keys.by_role['read']}"}
+    connection.request("POST", "/ask", iter([b" " * (MAX_BODY_BYTES + 1)]), headers)
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_openai_gets_the_same_answer_streamed_or_not(client):
+    assert "kb-distill" in [model.id for model in client.models.list()]
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}
+    messages = [
+        {"role": "system", "content": "Answer in French."},
+        user([{"type": "text", "text": CROSSING}, picture]),
+    ]
+    sent = {"model": "gpt-4o", "messages": messages, "temperature": 2, "extra_body": {"odd": 1}}
+    whole = client.chat.completions.create(**sent)
+    content = whole.choices[0].message.content
+    assert whole.answer in content and "handbook.pdf, page 1" in content
+    assert (whole.answered_by, whole.question) == ("student", CROSSING)
+    with client.chat.completions.stream(**sent, stream_options={"include_usage": True}) as stream:
+        chunks = [event.chunk for event in stream if event.type == "chunk"]
+        assert stream.get_final_completion().choices[0].message.content == content
+    assert chunks[-2].sources == whole.sources and chunks[-2].choices[0].finish_reason == "stop"
+
+
+def test_openai_raises_its_own_errors(client):
+    with pytest.raises(openai.BadRequestError, match="role user"):
+        client.chat.completions.create(model="kb-distill", messages=[], stream=True)
+    with pytest.raises(openai.AuthenticationError):
+        client.with_options(api_key="wrong").models.list()
+
+
+def test_a_follow_up_is_read_with_its_history(client):
+    messages = [
+        user("How many tokens does a car pay?"),
+        {"role": "assistant", "content": None, "tool_calls": []},
+        user("and a lorry?"),
+    ]
+    reply = client.chat.completions.create(model="kb-distill", messages=messages)
+    assert reply.read_as == "How many tokens does a lorry pay?"
+    assert "a lorry twenty-four" in reply.sources[0]["passage"]
+
+
+@pytest.mark.parametrize(("model", "stream"), [("kb-distill", False), ("kb-distill-teacher", True)])
+def test_denied_phrases_never_leave(site, model, stream):
+    messages = [user("What is the name of the present vessel, the patient heron?")]
+    body = {"model": model, "messages": messages, "stream": stream}
+    text = site.call("/v1/chat/completions", body).text
+    assert "flat steel pontoon" in text
+    assert not [word for word in ("patient", "heron", "dunlin") if word in text.lower()]
+
+
+def test_a_slow_teacher_holds_up_only_its_own_queue(site):
+    body = {"question": GATE, "route": "teacher"}
+    with ThreadPoolExecutor() as pool, site.holding(site.desk.slow):
+        waiting = [pool.submit(site.call, "/ask", body) for _ in range(3)]
+        site.wait_for('queued{queue="teacher"} 3.0')
+        refused = site.call("/ask", body)
+        assert refused.status == 503 and int(refused.headers["Retry-After"]) > 0
+        assert site.ask(CROSSING)["answered_by"] == "student"
+        assert not any(future.done() for future in waiting)
+    assert [future.result().json["answered_by"] for future in waiting] == ["teacher"] * 3
+
+
+def test_a_full_queue_refuses_and_the_rest_get_their_own_replies(site):
+    questions = [f"Which enzyme digests sugar number {number}?" for number in range(6)]
+    with ThreadPoolExecutor(6) as pool, site.holding(site.desk.quick):
+        replies = pool.map(site.ask, questions)
+        site.wait_for('queued{queue="all"} 6.0')
+        assert site.call("/ask", {"question": CROSSING}).json["error"]["code"] == "queue_full"
+        assert site.call("/healthz").status == 200
+    assert [reply["question"] for reply in replies] == questions
+
+
+def test_a_question_whose_client_has_left_is_dropped(site):
+    connection = HTTPConnection(site.url.removeprefix("http://"))
+    headers = {"Authorization": f"Bearer {site.keys.by_role['read']}"}
+    with site.holding(site.desk.quick):
+        connection.request("POST", "/ask", json.dumps({"question": CROSSING}), headers)
+        site.wait_for('queued{queue="all"} 1.0')
+        connection.close()
+    site.wait_for('responses_total{status="499"} 1.0')
+
+
+def test_promotion_and_rollback_drop_no_question(site):
+    with ThreadPoolExecutor() as pool, site.holding(site.desk.quick):
+        before = pool.submit(site.ask, GATE)
+        site.wait_for('queued{queue="all"} 1.0')
+        subprocess.run(command(site.kb, "promote", "v2"), check=True)
+        site.desk.follower.unload_unused(site.desk.follower.now())
+    assert (before.result()["version"], before.result()["escalated"]) == ("v1", False)
+    after = site.ask(GATE)
+    assert (after["version"], after["escalated"]) == ("v2", True)
+    assert site.call("/admin/rollback", {}, "admin").json == {"active_version": "v1"}
+    assert site.ask("Which enzyme digests lactose?")["version"] == "v1"
+    assert "no version v9" in site.call("/admin/promote", {"version": "v9"}, "admin").text
+
+
+def test_a_trial_keeps_each_user_on_one_version(site):
+    assert site.call("/admin/trial", {"version": "v2", "share": 0.5}, "admin").status == 200
+    trial = site.desk.follower.now().trial
+    users = {trial.version_for(str(number)): str(number) for number in range(40)}
+    for version in ("v1", "v2", "v2"):
+        reply = site.ask(GATE, user=users[version])
+        assert site.logged(reply).version == reply["version"] == version
+    compared = site.call("/admin/health", role="admin").json["trial"]
+    assert (compared["candidate"]["users"], compared["candidate"]["questions"]) == (1, 2)
+    lead = compared["measures"]["fallback"]["lead"]
+    assert lead["value"] == 100 and lead["low"] < 0  # two users prove nothing
+
+
+def test_removed_text_leaves_the_log_and_even_a_waiting_answer(site, notes):
+    earlier = site.ask(GATE)
+    assert earlier["sources"][0]["doc"] == "notes.md" and site.logged(earlier)
+    assert "PWNED" not in earlier["answer"]
+    with ThreadPoolExecutor() as pool, site.holding(site.desk.slow):
+        waiting = pool.submit(site.ask, GATE, route="teacher")
+        site.wait_for('queued{queue="teacher"} 1.0')
+        subprocess.run(command(site.kb, "remove", "notes.md"), check=True)
+    assert waiting.result()["sources"][0]["doc"] == "handbook.pdf"
+    assert site.logged(earlier) is None
+    site.kb.ingest(notes, index_only=True)
+    assert site.ask(GATE)["sources"][0]["doc"] == "notes.md"
+
+
+def test_the_command_with_no_key_no_student_and_no_teacher(site, own):
+    with own.store() as store:
+        store.set(active_version=None, teacher={"name": str(own.folder / "gone"), "revision": None})
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("KB_DISTILL")}
+    arguments = command(own, "serve", "--port", "0", "--json", "--rate-limit", "1", "--no-log")
+    with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE) as process:
+        try:
+            shown, other = json.loads(process.stdout.readline()), copy(site)
+            other.url = shown["url"]
+            read, admin = (
+                shown["links"][role].partition("/#key=")[2] for role in ("read", "admin")
+            )
+            reply = other.call("/ask", {"question": CROSSING}, read).json
+            limited = other.call("/v1/models", role=read)
+            assert other.call("/admin/health", role=admin).json["usage"]["questions"] == 0
+        finally:
+            process.send_signal(signal.SIGTERM)
+    assert other.url.startswith("http://127.0.0.1:")
+    assert (reply["answer"], reply["answered_by"], reply["confidence"]) == (None, "none", 0)
+    assert "not available" in reply["notice"] and "eleven minutes" in reply["passages"][0]["text"]
+    assert limited.status == 429 and 0 < int(limited.headers["Retry-After"]) <= 60
+    assert process.returncode == 0 or os.name == "nt"
+    with own.store() as store:
+        assert store.recent_queries(1) == []
