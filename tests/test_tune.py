@@ -59,7 +59,7 @@ def test_a_sweep_of_equal_candidates_seldom_finds_a_winner():
         (["--temperatures", "1,7"], "must be one of"),
         (["--alphas", "1"], "below 1"),
         (["--alphas", "nan"], "from 0 to 1"),
-        (["--alphas", "half"], "not a valid float"),
+        (["--alphas", "half"], "like 0.7,0.3"),
         (["--budget", "soon"], "Cannot read the budget"),
         ([], "kb-distill ingest"),
     ],

@@ -17,7 +17,10 @@ _version_option = click.option("--version", help="Such as v2.  [default: the act
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str) -> list[float]:
-    return [click.FLOAT.convert(part, option, context) for part in text.split(",")]
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(f"Give numbers and commas, like {option.default}.") from error
 
 
 @command

@@ -80,8 +80,14 @@ def tune(
         return run_trials("Scoring", trials, {"student": reader}, search, deadline)
 
     scores: dict[Candidate, list[list[float]]] = {candidate: [] for candidate in candidates}
+    begun = time.monotonic()
     try:
         for number, (seed, candidate) in enumerate(runs):
+            now = time.monotonic()
+            if seed and candidate == candidates[0] and now + (now - begun) / seed > end:
+                say(f"Training is slower than planned, so it stops after {seed} of {seeds} seeds.")
+                seeds = seed
+                break
             say(f"{number + 1} of {len(runs)}: {candidate.options}, seed {seed}")
             # The first run's time settles how many questions all of them are asked.
             trials = run(seed, candidate, end if number else time.monotonic() + slot)
