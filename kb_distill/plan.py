@@ -30,7 +30,7 @@ class Plan:
         # With nothing to label, this stage also has to load the teacher.
         teacher_scoring = min((0.1 if unlabelled else 0.25) * left, 300)
         learning = left - finishing - teacher_scoring
-        labelling = (0.3 if closed_book else 0.58) * learning if unlabelled else 0
+        labelling = (0.3 if closed_book else 0.64) * learning if unlabelled else 0
         rewording = labelling + (0.2 * learning if closed_book else 0)
         return cls(
             unlabelled,

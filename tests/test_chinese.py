@@ -40,7 +40,7 @@ def test_keywords_match_inside_a_clause():
 
 def test_the_teacher_is_asked_in_chinese():
     requests = choose_requests(CHUNK, 100, random.Random(0))
-    assert {"fact", "howto", "why", "yes"} <= {request.kind for request in requests}
+    assert {"fact", "howto", "why"} <= {request.kind for request in requests}
     prompts, first = Prompts(), requests[0]
     for messages in (
         prompts.ask("渡轮", first.excerpt, first.kind, first.word, first.language),

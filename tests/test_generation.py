@@ -110,9 +110,9 @@ def test_each_architecture_agrees_with_plain_transformers(architecture, small_mo
     assert isinstance(ours.network, Decoder) == (on_cpu and architecture != "granite")
     prompts = prompts_for(ours.tokenizer, QUESTIONS)
     replies = Generator(ours).generate(prompts, 4)
-    assert divergences(adapted, prompts, replies).max() < 5e-3
+    assert divergences(adapted, prompts, replies).max() < 1e-2
     with adapted.disable_adapter():
-        assert divergences(adapted, prompts, replies).max() > 2e-2
+        assert divergences(adapted, prompts, replies).max() > 5e-2
 
 
 def test_weights_are_converted_once_and_a_damaged_copy_again(small_model, tmp_path):

@@ -18,6 +18,7 @@ from kb_distill.prompting import NO_ANSWER, Message
 MAX_ANSWER_TOKENS = 96
 _OPENINGS = 4  # first tokens that are followed to the end of their answers
 _LEAST_LOG_PROB = math.log(0.04)  # of an opening, or of an earlier end, that is worth following
+_RAMBLING = -12.0  # the log-probability at which an answer is given up; copying costs little
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class ModelReader:
             row = first.log_probs[0]
             best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
             openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
-            replies = self._generator.generate([[*prompt, t] for t in openings], MAX_ANSWER_TOKENS)
+            replies = self._generator.generate(
+                [[*prompt, t] for t in openings], MAX_ANSWER_TOKENS, least_log_prob=_RAMBLING
+            )
         answers = []
         for opening, reply in zip(openings, replies, strict=True):
             tokens, log_prob = [opening], float(row[opening])

@@ -22,12 +22,11 @@ class Recaller:
         prompt = self._tokenizer.prompt(self._prompts.recall(question))
         with self._lock:
             (reply,) = self._generator.generate([prompt], MAX_ANSWER_TOKENS)
-        log_prob = sum(float(row[t]) for row, t in zip(reply.log_probs, reply.tokens, strict=True))
         return Answer(
             question=question,
             answer=self._tokenizer.decode(reply.tokens).strip(),
             answered_by=role,
-            confidence=round(math.exp(log_prob), 4),
+            confidence=round(math.exp(reply.log_prob), 4),
             escalated=False,
             seconds=round(time.monotonic() - started, 3),
             sources=[],

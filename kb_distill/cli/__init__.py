@@ -1,6 +1,25 @@
 """The `kb-distill` command. It only parses and prints; importing a module adds its commands."""
 
-from kb_distill.cli import asking, building, listing, versions
+from kb_distill.cli import (
+    asking,
+    building,
+    evaluating,
+    exporting,
+    listing,
+    reviewing,
+    serving,
+    versions,
+)
 from kb_distill.cli.common import main
 
-__all__ = ["asking", "building", "listing", "main", "versions"]
+__all__ = [
+    "asking",
+    "building",
+    "evaluating",
+    "exporting",
+    "listing",
+    "main",
+    "reviewing",
+    "serving",
+    "versions",
+]

@@ -95,8 +95,8 @@ def _free_cut(
     if len(sure) < _FEWEST_KEPT:
         right = len(ranked) - _wrong(ranked)
         return None, (
-            f"it was sure of {len(sure)} held-out answers and right in {right}, too few to trust. "
-            "Ingest more text, or give it a larger --budget"
+            f"of its held-out answers {right} were right and {len(sure)} confident, which is too "
+            "few. Ingest more text, or give it a larger --budget"
         )
     cut, lead = None, 0.0
     for number, outcome in enumerate(sure, 1):

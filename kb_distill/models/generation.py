@@ -1,5 +1,6 @@
 """Generates replies to many prompts at once, reading whatever they share only once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -25,6 +26,7 @@ _SAMPLE_FROM = 10  # tokens
 class Reply:
     tokens: list[int] = field(default_factory=list)  # with the stop token, if it was reached
     log_probs: list[Tensor] = field(default_factory=list)  # (vocabulary,) for each token
+    log_prob: float = 0.0  # of the whole, if they are kept
     finished: bool = False
     barred_probability: float = 0.0  # what the model gave the barred first token
 
@@ -41,6 +43,7 @@ class Decoding:
     seed: int = 0
     barred_first: int | None = None
     keep_log_probs: bool = True
+    least_log_prob: float = -math.inf  # a reply is given up below this, if they are kept
 
 
 class Generator:
@@ -102,7 +105,8 @@ class Generator:
                 for slot, following in zip(path, [*path[1:], None], strict=True):
                     token = _choose(reply, logits[slot], decoding, random)
                     reply.finished = token in self.model.tokenizer.stops
-                    if reply.finished or len(reply.tokens) == decoding.max_tokens:
+                    hopeless = reply.log_prob < decoding.least_log_prob
+                    if reply.finished or hopeless or len(reply.tokens) == decoding.max_tokens:
                         break
                     if following is None or tree.tokens[following] != token:
                         ends[index] = tree.branch(token, slot)
@@ -148,4 +152,5 @@ def _choose(reply: Reply, logits: Tensor, decoding: Decoding, random: torch.Gene
     reply.tokens.append(token)
     if decoding.keep_log_probs:
         reply.log_probs.append(logits.log_softmax(0).cpu())
+        reply.log_prob += float(reply.log_probs[-1][token])
     return token

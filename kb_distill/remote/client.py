@@ -90,7 +90,7 @@ class Server:
                 return reply
             except (openai.OpenAIError, ValueError, LookupError, TypeError) as error:
                 rejected = getattr(error, "status_code", None) in (400, 403, 422)
-                named = [name for name in _OPTIONAL if name in body and name in str(error)]
+                named = [name for name in _OPTIONAL if name in body and name in _said(error)]
                 if not (rejected and named):
                     raise self._explain(error) from None  # its text may repeat the key
                 self._refused.add(named[0])
@@ -99,15 +99,21 @@ class Server:
         status = getattr(error, "status_code", None)
         if status in (401, 403):
             return KBError(f"{self.url} refused the key. Put the right one in $OPENAI_API_KEY.")
-        said = str(error).replace(self._key, "[key]")[:300] if self._key else str(error)[:300]
+        said = (_said(error).replace(self._key, "[key]") if self._key else _said(error))[:300]
         if status == 404:
             return KBError(
                 f"{self.url} does not know the model {self.model}, or is not the API's base "
                 f"({said}). Check --teacher, and that the URL ends as in /v1."
             )
         if isinstance(error, openai.OpenAIError):
-            return KBError(f"The teacher at {self.url} failed: {said} Check it, and try again.")
+            return KBError(f"The teacher at {self.url} failed ({said}). Check it, and try again.")
         return KBError(f"The reply from {self.url} is not that of an OpenAI-compatible server.")
+
+
+def _said(error: Exception) -> str:
+    if isinstance(error, openai.APIStatusError):
+        return f"{error.status_code} {error.response.text}"
+    return str(error)
 
 
 def _spelling(entries: list[dict[str, Any]], text: str) -> Spelling:

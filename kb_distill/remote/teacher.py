@@ -30,7 +30,7 @@ def check_context(server: Server, longest: Conversation) -> None:
     longer = _with_request(longest, " ".join(["again"] * _EXTRA_WORDS))
     before, after = (server.complete(messages, 8).prompt_tokens for messages in (longest, longer))
     words = sum(len(message.content.split()) for message in longest)
-    if before and after and (before < words or after - before < _EXTRA_WORDS):
+    if before and after and (before < words or after - before < _EXTRA_WORDS / 2):
         raise KBError(
             f"{server.url} cuts prompts short: it read only {after} tokens of a longer one. "
             "Give it a context of 4096 or more (for Ollama, set OLLAMA_CONTEXT_LENGTH)."

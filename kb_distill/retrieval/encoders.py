@@ -22,7 +22,7 @@ from kb_distill.models.weights import Weights
 
 _WINDOW = 512  # tokens
 # The factor and offset that put a reranker on the English one's scale, which the cut-offs are on.
-RELEVANCE_SCALES = {"cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": (1.0, 0.0)}
+RELEVANCE_SCALES = {"cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": (1.4, 2.0)}
 
 
 def titled(chunk: Chunk) -> str:

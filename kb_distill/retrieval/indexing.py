@@ -1,5 +1,6 @@
 """Brings documents into the store, with the vectors that search needs."""
 
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from kb_distill.documents.changes import Change, Changes
 from kb_distill.documents.chunk import Chunk
 from kb_distill.documents.chunking import split_to_fit
 from kb_distill.errors import KBError
+from kb_distill.evaluation.stored import evaluation_folder
 from kb_distill.models.hub import ModelRef
 from kb_distill.progress import stage
 from kb_distill.retrieval.encoders import Embedder
@@ -47,6 +49,8 @@ def index(store: Store, changes: Changes, models: Mapping[str, ModelRef], deadli
             for d in documents
         ]
         _embed(store, [c for d in documents for c in d.chunks], embedder, ref.key, deadline)
+    if changes.pruned:
+        shutil.rmtree(evaluation_folder(store.folder), ignore_errors=True)
     with store.transaction():
         for old, new in changes.moved.items():
             store.move_document(old, new)
