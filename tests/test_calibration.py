@@ -13,7 +13,9 @@ def drawn(count, shift, seed=0, teacher=0.8):
     """A student that is right as often as its log-odds, plus `shift`, say."""
     rng = random.Random(seed)
     odds = [rng.gauss(1, 1.5) for _ in range(count)]
-    return [Outcome(x, float(rng.random() < expit(x + shift)), rng.random() < teacher) for x in odds]
+    return [
+        Outcome(x, float(rng.random() < expit(x + shift)), rng.random() < teacher) for x in odds
+    ]
 
 
 def test_the_shift_is_recovered_and_lowered_for_teacher_written_pairs():

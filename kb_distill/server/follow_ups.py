@@ -36,7 +36,7 @@ _ASKS = re.compile(
 _PRONOUN = re.compile(r"\b(?:(its|their|his)|it|they|them|he|she|him|her)\b", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z0-9À-ɏ](?:[\wÀ-ɏ.+#/-]*[\wÀ-ɏ+#])?", re.ASCII)
 _LEADS = re.compile(rf"(?:\b({_PREPOSITIONS})\s+)?(\b(?:the|an?|my|our|your)\s+)?$", re.IGNORECASE)
-_STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
+_STOP_WORDS = frozenset({*STOPWORDS_EN_PLUS, "many", "much"})
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ def _complete(question: str, previous: str, retriever: "Retriever") -> str:
     """A fragment such as "and on Windows?" replaces the likest phrase of the previous question."""
     bare = question.strip().rstrip("?？.!。 ")
     if _ASKS.search(re.sub(r"(?i)\b(?:what|how) about\b", "", bare)):
+        return question
+    if not (_ASKS.search(previous) or previous.rstrip().endswith(("?", "？"))):  # a greeting, say
         return question
     phrases = _phrases(previous)
     if match := _ZH_FRAGMENT.fullmatch(bare):
@@ -123,13 +125,15 @@ def _phrases(question: str) -> list[_Phrase]:
     things: list[_Phrase] = []
     others: list[_Phrase] = []
     for run in runs:
-        # In "What does the flywheel weigh?" the run ends in the verb.
-        ends_in_verb = run is runs[-1] and re.search(r"\b(?:does|did)\b(?! it)", question)
+        # In "What does the flywheel weigh?" and "When is the cable replaced?" it ends in the verb.
+        inverted = re.search(r"\b(?:does|did)\b(?! it)", question) or run[-1][0].endswith("ed")
+        ends_in_verb = run is runs[-1] and inverted
         words = run[:-1] if ends_in_verb and len(run) > 1 and run[-1][0].islower() else run
         lead = _LEADS.search(question, 0, run[0].start())
         preposition, article = lead.groups("") if lead else ("", "")
         start = run[0].start() - len(article)
         phrase = _Phrase(question[start : words[-1].end()], start, preposition.lower())
-        is_thing = article or preposition not in ("", "to") or not run[0][0].islower()
+        counted = question[:start].lower().endswith(("many ", "which "))
+        is_thing = article or counted or preposition not in ("", "to") or not run[0][0].islower()
         (things if is_thing else others).append(phrase)
     return things or others

@@ -68,7 +68,7 @@ class Site:
         for _ in range(1200):
             if f"\nkb_distill_{metric}\n" in self.call("/metrics").text:
                 return
-            time.sleep(0.05)
+            time.sleep(0.1)
         raise AssertionError(f"The metrics never showed {metric}.")
 
     @contextmanager

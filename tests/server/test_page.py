@@ -73,6 +73,9 @@ def test_an_admin_corrects_reviews_and_promotes(page, site):
     question = "Which grease goes on the <i>sheaves</i> every week?"
     turn = ask(page, question)
     expect(turn.locator("figcaption")).to_contain_text("handbook.pdf · page 4")
+    expect(turn.locator("blockquote")).not_to_contain_text("checked for rot")
+    turn.get_by_role("button", name="Show the whole passage").click()
+    expect(turn.locator("blockquote")).to_contain_text("checked for rot")
     turn.get_by_label("Thumbs down").click()
     turn.get_by_label("Correction").fill("butter")
     turn.get_by_role("button", name="Send").click()

@@ -127,11 +127,12 @@ def test_a_follow_up_is_read_with_its_history(client):
     assert "a lorry twenty-four" in reply.sources[0]["passage"]
 
 
-@pytest.mark.parametrize(("model", "stream"), [("kb-distill", False), ("kb-distill-teacher", True)])
-def test_denied_phrases_never_leave(site, model, stream):
-    messages = [user("What is the name of the present vessel, the patient heron?")]
-    body = {"model": model, "messages": messages, "stream": stream}
-    text = site.call("/v1/chat/completions", body).text
+@pytest.mark.parametrize("path", ["/ask", "/v1/chat/completions"])
+def test_denied_phrases_never_leave(site, path):
+    question = "What is the name of the present vessel, the patient heron?"
+    text = site.call(
+        path, {"question": question, "messages": [user(question)], "stream": True}
+    ).text
     assert "flat steel pontoon" in text
     assert not [word for word in ("patient", "heron", "dunlin") if word in text.lower()]
 
@@ -186,11 +187,11 @@ def test_a_trial_keeps_each_user_on_one_version(site):
     assert site.call("/admin/trial", {"version": "v2", "share": 0.5}, "admin").status == 200
     trial = site.desk.follower.now().trial
     users = {trial.version_for(str(number)): str(number) for number in range(40)}
-    for version in ("v1", "v2", "v2"):
+    for version in ("v1", "v1", "v2"):
         reply = site.ask(GATE, user=users[version])
         assert site.logged(reply).version == reply["version"] == version
     compared = site.call("/admin/health", role="admin").json["trial"]
-    assert (compared["candidate"]["users"], compared["candidate"]["questions"]) == (1, 2)
+    assert (compared["active"]["users"], compared["active"]["questions"]) == (1, 2)
     lead = compared["measures"]["fallback"]["lead"]
     assert lead["value"] == 100 and lead["low"] < 0  # two users prove nothing
 
@@ -203,7 +204,7 @@ def test_removed_text_leaves_the_log_and_even_a_waiting_answer(site, notes):
         waiting = pool.submit(site.ask, GATE, route="teacher")
         site.wait_for('queued{queue="teacher"} 1.0')
         subprocess.run(command(site.kb, "remove", "notes.md"), check=True)
-    assert waiting.result()["sources"][0]["doc"] == "handbook.pdf"
+    assert "notes.md" not in json.dumps(waiting.result())
     assert site.logged(earlier) is None
     site.kb.ingest(notes, index_only=True)
     assert site.ask(GATE)["sources"][0]["doc"] == "notes.md"

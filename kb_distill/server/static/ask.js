@@ -62,7 +62,7 @@ function shown(reply) {
     return [readAs, el("p.answer.declined", "The documents don’t say."), hint, feedback(reply)];
   }
   const quote = (text) => el("mark", wrapped(text, reply.answer, (part) => el("b", part)));
-  const sources = reply.sources.map((s) => passage(wrapped(s.passage, s.quote, quote), s));
+  const sources = reply.sources.map((s) => passage(s.passage, s, s.quote, quote));
   return [readAs, el("p.answer", reply.answer), byline(reply), sources, feedback(reply)];
 }
 

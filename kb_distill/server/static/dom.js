@@ -43,8 +43,29 @@ export function wrapped(text, part, wrap) {
   return [text.slice(0, start), wrap(part), text.slice(start + part.length)];
 }
 
-export function passage(content, { doc, page, printed_page: printed, section }) {
+const CONTEXT = 170; // characters that are shown on either side of a quote
+
+/** A passage with `quote` highlighted by `mark`, and folded down to the part near that. */
+export function passage(text, source, quote, mark = (part) => el("mark", part)) {
+  const { doc, page, printed_page: printed, section } = source;
   const label = printed && printed !== String(page) ? ` (printed ${printed})` : "";
   const place = [page && `page ${page}${label}`, section].filter(Boolean).map((x) => ` · ${x}`);
-  return el("figure", doc && el("figcaption", el("b", doc), place), el("blockquote", content));
+  const block = el("blockquote", wrapped(text, quote, mark));
+  const figure = el("figure", doc && el("figcaption", el("b", doc), place), block);
+
+  const at = quote ? text.indexOf(quote) : -1;
+  if (at < 0) return figure;
+  const start = at > CONTEXT ? text.lastIndexOf(" ", at - CONTEXT) + 1 : 0;
+  const space = text.indexOf(" ", at + quote.length + CONTEXT);
+  const end = space < 0 ? text.length : space;
+  if (text.length - (end - start) < CONTEXT) return figure;
+  const near = wrapped(text.slice(start, end), quote, mark);
+  fill(block, start > 0 && "… ", near, space >= 0 && " …");
+  const unfold = el("button.link", { type: "button" }, "Show the whole passage");
+  unfold.onclick = () => {
+    fill(block, wrapped(text, quote, mark));
+    unfold.remove();
+  };
+  figure.append(unfold);
+  return figure;
 }

@@ -22,7 +22,8 @@ function estimate(found, shown = percent) {
 
 function table(head, rows) {
   const row = (tag) => (cells) => el("tr", cells.map((cell) => el(tag, cell)));
-  return el("div.scroll", el("table", el("thead", row("th")(head)), el("tbody", rows.map(row("td")))));
+  const parts = [el("thead", row("th")(head)), el("tbody", rows.map(row("td")))];
+  return el("div.scroll", el("table", parts));
 }
 
 export async function showHealth(about) {
@@ -46,7 +47,8 @@ export async function showHealth(about) {
 }
 
 function tiles({ usage, status }) {
-  const tile = (name, value, note) => el("div.card", el("dt", name), el("dd", value), el("dd.quiet", note));
+  const tile = (name, value, note) =>
+    el("div.card", el("dt", name), el("dd", value), el("dd.quiet", note));
   const holdings = `${count(status.documents, "document")}, ${count(status.pairs, "pair")}`;
   return el(
     "dl.tiles",
@@ -58,17 +60,18 @@ function tiles({ usage, status }) {
 }
 
 function driftPanel(drift) {
-  if (!drift) return panel("Drift", el("p.quiet", "It takes a student and some questions to tell."));
+  if (!drift) return panel("Drift", el("p.quiet", "It takes a student and some questions."));
   const rows = drift.signals.map((signal) => [
     signal.drifted ? el("b.problem", SIGNALS[signal.name]) : SIGNALS[signal.name],
     estimate(signal.recent),
     percent(signal.reference),
+    percent(signal.limit),
   ]);
   const summary = `${drift.summary[0].toUpperCase()}${drift.summary.slice(1)}.`;
   return panel(
     "Drift",
     el(drift.drifted ? "p.notice" : "p.quiet", summary),
-    rows.length > 0 && table(["", "Now", "Reference"], rows),
+    rows.length > 0 && table(["", "Now", "Reference", "Limit"], rows),
   );
 }
 
@@ -93,7 +96,10 @@ function versionsPanel({ versions, trial }, action, problem) {
       outdated && "learnt from text that has changed",
     ];
     const actions = active
-      ? [el("span.badge.student", "Active"), versions.length > 1 && action("Roll back", "admin/rollback", {})]
+      ? [
+          el("span.badge.student", "Active"),
+          versions.length > 1 && action("Roll back", "admin/rollback", {}),
+        ]
       : [
           trial?.candidate.version !== name &&
             action("Try", "admin/trial", () => ({ version: name, share: Number(share.value) })),
@@ -114,7 +120,12 @@ function versionsPanel({ versions, trial }, action, problem) {
 function trialPanel({ active, candidate, share, measures }, action) {
   const both = (name, shown) => [name, shown(active), shown(candidate), ""];
   const signed = (value) => `${value > 0 ? "+" : ""}${Math.round(value)}`;
-  const measure = ([name, x]) => [MEASURES[name], estimate(x.active), estimate(x.candidate), estimate(x.lead, signed)];
+  const measure = ([name, x]) => [
+    MEASURES[name],
+    estimate(x.active),
+    estimate(x.candidate),
+    estimate(x.lead, signed),
+  ];
   const rows = [
     both("Users", (arm) => String(arm.users)),
     both("Questions", (arm) => String(arm.questions)),
@@ -130,7 +141,7 @@ function trialPanel({ active, candidate, share, measures }, action) {
 }
 
 function reportPanel() {
-  // Same origin, so that it can be filled and measured; without allow-scripts, so that nothing runs.
+  // Of the same origin, to be filled and measured. Without allow-scripts, nothing in it runs.
   const frame = el("iframe", { title: "Evaluation report", sandbox: "allow-same-origin" });
   frame.src = "static/report.html";
   frame.onload = async () => {
@@ -144,5 +155,5 @@ function reportPanel() {
       frame.replaceWith(el("p.problem", error.message));
     }
   };
-  return el("div", el("h2", "Evaluation report"), frame);
+  return frame;
 }

@@ -1,7 +1,7 @@
 // The Review view: people's corrections, and then the pairs that the teacher doubted most.
 
 import { call } from "./api.js";
-import { button, byId, count, el, fill, passage, problemLine, wrapped } from "./dom.js";
+import { button, byId, count, el, fill, passage, problemLine } from "./dom.js";
 
 export async function showReview() {
   const { corrections, pairs, unreviewed } = await call("admin/review");
@@ -10,7 +10,7 @@ export async function showReview() {
 
   function update() {
     const waiting = `${count(left.corrections, "correction")} and ${count(left.pairs, "pair")}`;
-    progress.textContent = `${waiting} to go, worst first. The next ingest trains on your verdicts.`;
+    progress.textContent = `${waiting} to go, worst first. The next ingest obeys your verdicts.`;
   }
 
   function card(kind, item, answer, ...labels) {
@@ -25,7 +25,7 @@ export async function showReview() {
       element.remove();
       left[kind] -= 1;
       update();
-      next?.querySelector("button").focus({ preventScroll: true });
+      next?.querySelector(".primary").focus({ preventScroll: true });
       if (!byId("review").querySelector("article")) await showReview();
     }
 
@@ -37,7 +37,7 @@ export async function showReview() {
       el("p.byline", labels),
       el("label", "Question", fields.question),
       el("label", "Answer", fields.answer),
-      item.passage && passage(wrapped(item.passage, answer, (part) => el("mark", part)), item),
+      item.passage && passage(item.passage, item, answer),
       el("div.bar", accept, reject),
       problem,
     );
