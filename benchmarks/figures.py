@@ -38,7 +38,7 @@ def answer_figures(questions: Records, answers: Records) -> dict[str, Any]:
     return {
         "answerable": len(scores),
         "f1": percent(scores),
-        "f1_95": round(196 * stdev(scores) / len(scores) ** 0.5, 1),
+        "f1_95": _half_interval(scores),
         "unaided_right": percent(right for right, a in given if not a["escalated"]),
         "auroc": _auroc(given),
         "student_share": percent(not answer["escalated"] for answer in answerable),
@@ -46,6 +46,16 @@ def answer_figures(questions: Records, answers: Records) -> dict[str, Any]:
         "unanswerable_declined": percent(a["answer"] is None for q, a in both if not q["answers"]),
         "median_seconds": round(median(answer["seconds"] for answer in answers), 2),
     }
+
+
+def change(questions: Records, before: Records, after: Records) -> dict[str, float]:
+    """In F1, question by question, with half the width of its 95% interval."""
+    gains = [
+        best_f1(new["answer"], q["answers"]) - best_f1(old["answer"], q["answers"])
+        for q, old, new in zip(questions, before, after, strict=True)
+        if q["answers"]
+    ]
+    return {"f1": round(100 * fmean(gains), 1), "f1_95": _half_interval(gains)}
 
 
 def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict[str, Any]:
@@ -60,6 +70,10 @@ def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict
             if best_f1(answer["answer"], question["answers"]) >= RIGHT
         ),
     }
+
+
+def _half_interval(scores: list[float]) -> float:
+    return round(196 * stdev(scores) / len(scores) ** 0.5, 1)
 
 
 def _auroc(given: list[tuple[bool, dict[str, Any]]]) -> float | None:

@@ -12,31 +12,14 @@ import json
 import random
 import shutil
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
-from figures import answer_figures
+from figures import answer_figures, change
 from load import serve
 from quality import read_lines, run, write_questions
 
 from kb_distill import KnowledgeBase
-from kb_distill.evaluation.measures import best_f1
 from kb_distill.monitoring.learning import KIND
-
-
-def change(
-    questions: list[dict[str, Any]], before: list[Any], after: list[Any]
-) -> dict[str, float]:
-    """In F1, question by question, with half the width of its 95% interval."""
-    gains = [
-        100 * (best_f1(new["answer"], q["answers"]) - best_f1(old["answer"], q["answers"]))
-        for q, old, new in zip(questions, before, after, strict=True)
-        if q["answers"]
-    ]
-    return {
-        "f1": round(fmean(gains), 1),
-        "f1_95": round(1.96 * stdev(gains) / len(gains) ** 0.5, 1),
-    }
 
 
 def main() -> None:

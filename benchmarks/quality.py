@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from extractive import EXTRACTIVE, extractive_f1
-from figures import answer_figures, citation_figures, search_figures
+from figures import answer_figures, change, citation_figures, search_figures
 from measuring import kb_distill, measure
 
 ROUTES = ("student", "base", "teacher", "auto")
@@ -50,6 +50,7 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
     parser.add_argument("--routes", nargs="*", choices=ROUTES, default=ROUTES)
     parser.add_argument("--extractive", action="store_true", help=f"also score {EXTRACTIVE}")
+    parser.add_argument("--unquantised", action="store_true", help="also the student in float32")
     args, for_ingest = parser.parse_known_args()
     out = args.out
     out.mkdir(parents=True, exist_ok=True)
@@ -71,10 +72,16 @@ def main() -> None:
         answers = run(out, route, "ask", "--route", route, "--file", file)
         report[route] = answer_figures(asked, answers)
         report[route] |= citation_figures(asked, answers, args.corpus)
+    for name in report:
+        report[name] |= read_lines(out / f"{name}.cost.json")[0]
     if args.extractive:
         report["extractive"] = {"f1": extractive_f1(answerable, hits)}
-    for name in report.keys() - {"extractive"}:
-        report[name] |= read_lines(out / f"{name}.cost.json")[0]
+    if args.unquantised:
+        from unquantised import unquantised_answers
+
+        fast = run(out, "student", "ask", "--route", "student", "--file", answerable_file)
+        slow = unquantised_answers(out / "kb", answerable, "student")
+        report["student_less_unquantised"] = change(answerable, slow, fast)
     (out / "report.json").write_text(json.dumps(report, indent=2), encoding="utf-8")
     print(json.dumps(report, indent=2))
 

@@ -3,13 +3,11 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from hypothesis import settings
+from installation import SMALL, installed, interrupted, rerun, wheel  # noqa: F401 (fixtures)
 
 from kb_distill import KnowledgeBase
 from kb_distill.models.hub import ModelRef
-
-SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -42,13 +40,7 @@ def indexed(tmp_path_factory, corpora):
 
 
 @pytest.fixture(scope="session")
-def distilled(request, tmp_path_factory, corpora):
-    """The handbook with a student, all from the smallest model. Tests that write take a copy.
-
-    It is built in pytest's cache, where a later session's ingest finds nothing left to do.
-    """
-    kept = request.config.cache.mkdir("distilled")
-    with FileLock(kept / "lock"):
-        options = {"teacher": SMALL, "student": SMALL, "budget": "all", "epochs": 2}
-        KnowledgeBase(kept / "kb").ingest(corpora / "handbook.pdf", **options)
-        return KnowledgeBase(shutil.copytree(kept / "kb", tmp_path_factory.mktemp("own") / "kb"))
+def distilled(installed, rerun, tmp_path_factory):  # noqa: F811
+    """The handbook with a student, all from the smallest model. Tests that write take a copy."""
+    copy = tmp_path_factory.mktemp("distilled") / "kb"
+    return KnowledgeBase(shutil.copytree(installed.folder / "kb", copy))

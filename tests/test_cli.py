@@ -58,11 +58,11 @@ def test_a_missing_file_is_named():
     assert not Path("kb").exists()
 
 
-def test_a_pdf_without_text_says_to_run_ocr():
+def test_a_blank_pdf_is_refused():
     pdf = FPDF()
     pdf.add_page()
     pdf.output("scan.pdf")
-    fails(run("ingest", "scan.pdf"), "scan.pdf", "OCR")
+    fails(run("ingest", "scan.pdf"), "scan.pdf", "has no text")
     fails(run("ask", "Why?"), "kb-distill ingest")
 
 

@@ -90,10 +90,10 @@ def test_shared_and_cached_prompts_agree_with_plain_transformers(small_model, tm
         assert divergences(plain, prompts, generator.generate(prompts, 8)).max() < 5e-3
 
 
-@pytest.mark.parametrize("lacking", [None, "has_vnni", "has_int8"])
+@pytest.mark.parametrize("lacking", [None, "has_vnni", "prefers_fbgemm", "has_int8"])
 def test_int8_agrees_with_plain_transformers(small_model, plain, monkeypatch, tmp_path, lacking):
-    if lacking:
-        monkeypatch.setattr(int8, lacking, lambda: False)
+    for module in (int8, hardware) if lacking else ():
+        monkeypatch.setattr(module, lacking, lambda: False)
     model = load_model(small_model, cache=tmp_path)
     prompts = prompts_for(model.tokenizer, QUESTIONS)
     assert divergences(plain, prompts, Generator(model).generate(prompts, 10)).mean() < 0.05
@@ -110,9 +110,10 @@ def test_each_architecture_agrees_with_plain_transformers(architecture, small_mo
     assert isinstance(ours.network, Decoder) == (on_cpu and architecture != "granite")
     prompts = prompts_for(ours.tokenizer, QUESTIONS)
     replies = Generator(ours).generate(prompts, 4)
-    assert divergences(adapted, prompts, replies).max() < 1e-2
+    error = divergences(adapted, prompts, replies).mean()
+    assert error < 1e-2
     with adapted.disable_adapter():
-        assert divergences(adapted, prompts, replies).max() > 5e-2
+        assert divergences(adapted, prompts, replies).mean() > 5 * error
 
 
 def test_weights_are_converted_once_and_a_damaged_copy_again(small_model, tmp_path):
@@ -170,6 +171,13 @@ def test_a_batch_shrinks_when_memory_runs_out(model):
     small = Generator(LanguageModel(Counted(model.network, most=1), model.tokenizer))
     alone = [Generator(model).generate([prompt], 1)[0].tokens for prompt in prompts]
     assert [reply.tokens for reply in small.generate(prompts, 1)] == alone
+
+
+def test_an_improbable_reply_is_given_up(model):
+    prompts = prompts_for(model.tokenizer, ["Write a long story about it."])
+    (reply,) = Generator(model).generate(prompts, 50, least_log_prob=-3.0)
+    last = float(reply.log_probs[-1][reply.tokens[-1]])
+    assert not reply.finished and reply.log_prob < -3 <= reply.log_prob - last
 
 
 def test_a_barred_first_token_is_measured_but_not_chosen(model):

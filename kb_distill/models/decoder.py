@@ -4,6 +4,7 @@ transformers' own model code takes longer to import than a question takes to ans
 layer's input once for each projection. This reads converted weights and imports none of it.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,14 +52,12 @@ class Decoder:
 
         self._embeddings = weights[_EMBEDDINGS]  # mapped, so only the rows in use take memory
         self._last_norm = weights["model.norm.weight"].float()
-        self._layers: list[dict[str, Any]] = []
-        for index in range(count):
-            tensors = weights.converted(cache, str(index), partial(_convert_layer, weights, index))
-            norms = {name: tensors[name].clone() for name in _NORMS if name in tensors}
-            self._layers.append(norms | {name: _linear(tensors, name) for name in _PRODUCTS})
         head = "lm_head" if "lm_head.weight" in weights else "model.embed_tokens"
-        tensors = weights.converted(cache, "head", partial(_convert, weights, "head", [head]))
-        self._head = _linear(tensors, "head")
+        # Packing a matrix for its kernel takes one thread, and is most of the time to load.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            loading = pool.submit(_load_head, weights, cache, head)
+            self._layers = list(pool.map(partial(_load_layer, weights, cache), range(count)))
+        self._head = loading.result()
 
     def __call__(
         self, tokens: Tensor, positions: Tensor, wanted: Tensor, cache: KeyValueCache
@@ -96,6 +95,17 @@ def _rope(config: dict[str, Any]) -> dict[str, Any]:
     """transformers 5 saves these in one field, and earlier releases in two."""
     scaling = config.get("rope_scaling") or {"rope_type": "default"}
     return config.get("rope_parameters") or scaling | {"rope_theta": config.get("rope_theta", 1e4)}
+
+
+def _load_layer(weights: Weights, cache: Path, index: int) -> dict[str, Any]:
+    tensors = weights.converted(cache, str(index), partial(_convert_layer, weights, index))
+    norms = {name: tensors[name].clone() for name in _NORMS if name in tensors}
+    return norms | {name: _linear(tensors, name) for name in _PRODUCTS}
+
+
+def _load_head(weights: Weights, cache: Path, name: str) -> Int8Linear:
+    tensors = weights.converted(cache, "head", partial(_convert, weights, "head", [name]))
+    return _linear(tensors, "head")
 
 
 def _convert_layer(weights: Weights, index: int) -> Tensors:

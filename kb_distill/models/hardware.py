@@ -46,6 +46,18 @@ def has_vnni() -> bool:
     return torch.cpu._is_vnni_supported()
 
 
+def prefers_fbgemm() -> bool:
+    """Without VNNI, oneDNN packs the weights at every call, and is a quarter as fast on few tokens.
+
+    torch means to drop the quantised tensors that fbgemm's product takes, so they are looked for.
+    """
+    return (
+        not has_vnni()
+        and hasattr(torch, "_make_per_channel_quantized_tensor")
+        and torch.backends.quantized.engine in ("x86", "fbgemm")
+    )
+
+
 def float_type() -> torch.dtype:
     """bfloat16 where the device multiplies it natively; elsewhere it is emulated, and slow."""
     native = {

@@ -6,16 +6,19 @@ Hadamard matrix, which spreads such a channel over its block and leaves their pr
 """
 
 import math
+import warnings
+from collections.abc import Callable
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kb_distill.models.hardware import has_int8, has_vnni
+from kb_distill.models.hardware import has_int8, has_vnni, prefers_fbgemm
 
+Product = Callable[[Tensor], Tensor]  # of (tokens, in_features) within ±127, which it may overwrite
 BLOCK = 64
-_ZERO = 128  # oneDNN's fast kernels take unsigned activations
+_ZERO = 128  # the fast kernels take unsigned activations
 _ROWS_AT_ONCE = 256  # keeps the float copy of a large weight in cache
 
 
@@ -32,43 +35,54 @@ def quantise(*weights: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Int8Linear(nn.Module):
-    """`nn.Linear` on what `quantise` returns, with one more scale for each token.
-
-    Where oneDNN's kernels are missing, the weights still save their memory, and floats do the sums.
-    """
+    """`nn.Linear` on what `quantise` returns, with one more scale for each token."""
 
     def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        self._native = has_int8()
-        if self._native:
-            weight = torch.ops.onednn.qlinear_prepack(weight, [BLOCK, weight.shape[1]])
-        self._weight, self._scales = weight, scales.clone()
-        self._zeros = torch.zeros(len(scales), dtype=torch.long)
+        kernel = _floats if not has_int8() else _fbgemm if prefers_fbgemm() else _onednn
+        self._product = kernel(weight, scales.clone())
         self._bias = None if bias is None else bias.to(torch.float32, copy=True)
 
     def forward(self, x: Tensor) -> Tensor:
         """(..., in_features) to (..., out_features), in float32."""
         scaled, scale = _scaled(x.flatten(0, -2), 127)
-        if self._native:
-            y = torch.ops.onednn.qlinear_pointwise(
-                *(scaled.add_(_ZERO + 0.5).to(torch.uint8), 1.0, _ZERO),
-                *(self._weight, self._scales, self._zeros, None),
-                *(1.0, 0, torch.float32),  # the output is not quantised
-                *("none", [], ""),  # and has no fused activation
-            )
-        else:
-            parts = [F.linear(scaled, rows.float()) for rows in self._weight.split(_ROWS_AT_ONCE)]
-            y = torch.cat(parts, dim=1).mul_(self._scales)
+        y = self._product(scaled)
         y = y.mul_(scale) if self._bias is None else torch.addcmul(self._bias, y, scale, out=y)
         return y.view(*x.shape[:-1], -1)
+
+
+def _onednn(weight: Tensor, scales: Tensor) -> Product:
+    packed = torch.ops.onednn.qlinear_prepack(weight, [BLOCK, weight.shape[1]])
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    return lambda x: torch.ops.onednn.qlinear_pointwise(
+        *(x.add_(_ZERO + 0.5).to(torch.uint8), 1.0, _ZERO),
+        *(packed, scales, zeros, None),
+        *(1.0, 0, torch.float32),  # the output is not quantised
+        *("none", [], ""),  # and has no fused activation
+    )
+
+
+def _fbgemm(weight: Tensor, scales: Tensor) -> Product:
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    warnings.filterwarnings("ignore", "torch.quantize_per_tensor.* are deprecated")
+    quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zeros, 0)
+    packed = torch.ops.quantized.linear_prepack(quantised, None)
+    product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+    return lambda x: product(x, 1.0, _ZERO, packed)
+
+
+def _floats(weight: Tensor, scales: Tensor) -> Product:
+    """With no int8 kernel, the weights still save their memory."""
+    blocks = weight.split(_ROWS_AT_ONCE)
+    return lambda x: torch.cat([F.linear(x, rows.float()) for rows in blocks], dim=1).mul_(scales)
 
 
 def _scaled(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """The rows rotated and brought within ±limit, and the (rows, 1) factors that undo that."""
     rotation = _hadamard(math.gcd(rows.shape[1], BLOCK))
     blocks = rows.float().reshape(-1, len(rotation))
-    # The matrix is symmetric. On AMD processors oneDNN's product is twice as fast as the default.
-    if len(blocks) > 1000 and has_int8():
+    # The matrix is symmetric. On AMD's AVX-512, oneDNN's product is twice the default's speed.
+    if len(blocks) > 1000 and has_vnni():
         rotated = torch.ops.mkldnn._linear_pointwise(blocks, rotation, None, "none", [], "")
     else:
         rotated = blocks @ rotation

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
@@ -43,12 +43,12 @@ def align(
     starts = dict(zip(accumulate(map(len, pieces), initial=0), spelling, strict=False))
     rows = []
     for label, offset in zip(target, accumulate(map(len, spelt), initial=0), strict=False):
-        row: Counter[int] = Counter()
+        row: defaultdict[int, float] = defaultdict(float)
         chosen, tops = starts.get(offset, (STOP, []))
         for token, log_prob in tops:
             beginnings = (token[:length] for length in range(len(token), 0, -1))
             known = next((ids[b] for b in (beginnings if token else [STOP]) if b in ids), None)
             if (number := label if token == chosen else known) is not None:
-                row[number] += math.exp(log_prob)  # type: ignore[assignment]
+                row[number] += math.exp(log_prob)
         rows.append(dict(row))
     return rows
