@@ -341,6 +341,19 @@ def test_one_damaged_page_costs_that_page(tmp_path, damage):
     assert document.complete
 
 
+@pytest.mark.parametrize("filler", [b"\x00", b"\xff", b" "])
+def test_a_page_that_breaks_off_is_reported(tmp_path, filler):
+    book = Book()
+    book.paragraph(" ".join(f"Berth {number * 7919} is free." for number in range(150)))
+    data = bytes(book.output())
+    start, end = re.search(rb"(?s)\bstream\n(.*?)\nendstream", data).span(1)
+    lost = (end - start) // 3
+    (tmp_path / "book.pdf").write_bytes(data[: end - lost] + filler * lost + data[end:])
+    document = read_document(tmp_path / "book.pdf")
+    assert words(document).startswith("Berth 0 is free.")
+    assert ["book.pdf is damaged on page 1," in text for text in document.warnings] == [True]
+
+
 def test_password(tmp_path):
     for name, password in (("locked.pdf", "réader"), ("open.pdf", "")):
         book = Book()

@@ -9,7 +9,7 @@ from kb_distill.documents.pdf.ocr import INSTALL_COMMAND
 
 
 class Loss(Enum):
-    DAMAGED = "{path} is damaged on {pages}, which could not be read. Download or export it again."
+    DAMAGED = "{path} is damaged on {pages}, so text may be missing. Download or export it again."
     NEEDS_OCR = (
         "{path} has no usable text on {pages}, which may be scanned. To read scans, run "
         f"{INSTALL_COMMAND} in a clone of kb-distill, and ingest the file again."

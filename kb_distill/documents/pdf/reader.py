@@ -106,8 +106,8 @@ def _read_pages(path: Path, password: str | None, count: int) -> tuple[list[Page
             # The last two come from places and sizes that are zero or not numbers.
             pages.append(Page())
             damaged.append(number)
-    empty = [number for number, page in enumerate(pages, 1) if page.empty]
-    return pages, dict.fromkeys(damaged + damaged_pages(path, password, empty), Loss.DAMAGED)
+    damaged += damaged_pages(path, password, [page.empty for page in pages])
+    return pages, dict.fromkeys(damaged, Loss.DAMAGED)
 
 
 def _scans(read: list[Page], pages: list[list[Line]]) -> list[int]:
