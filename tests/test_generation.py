@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -133,14 +134,32 @@ def test_weights_are_converted_once_and_a_damaged_copy_again(small_model, tmp_pa
     assert len(calls) == 2
 
 
+def test_examples_are_read_once_on_a_machine(small_model, plain, tmp_path):
+    model = load_model(small_model, cache=tmp_path)
+
+    def tokens_read(example, question):
+        network = Counted(model.network)
+        generator = Generator(replace(model, network=network))
+        turns = [("user", PASSAGE + example), ("assistant", "Yes."), ("user", question)]
+        prompts = [generator.prompt([Message(*turn) for turn in turns])]
+        assert divergences(plain, prompts, generator.generate(prompts, 1)).mean() < 0.1
+        return network.tokens
+
+    assert tokens_read("Is it long?", QUESTIONS[0]) > 150
+    assert tokens_read("Is it long?", QUESTIONS[1]) < 20
+    assert tokens_read("Is it red?", QUESTIONS[1]) > 150
+
+
 class Counted:
     def __init__(self, network, most=10**9):
         self.network, self.window, self.most, self.passes = network, network.window, most, 0
+        self.tokens = 0
 
     def __call__(self, tokens, positions, wanted, cache):
         if len(wanted) > self.most:
             raise torch.OutOfMemoryError
         self.passes += 1
+        self.tokens += len(tokens)
         return self.network(tokens, positions, wanted, cache)
 
 

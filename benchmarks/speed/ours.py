@@ -33,11 +33,11 @@ class _Counting:
 
 
 def label(teacher: Path, chunks: Sequence[StoredChunk]) -> tuple[int, int, float]:
-    """Kept pairs, tokens computed, and seconds. Reading the examples, once a run, is included."""
+    """Kept pairs, tokens computed, and seconds. Reading the examples is included."""
     model = load_model(teacher)
     network = _Counting(model.network)
     labeller, started = (
-        Teacher(LocalSpeaker(replace(model, network=network)), Prompts()),
+        Teacher(LocalSpeaker(replace(model, network=network, keep=None)), Prompts()),
         time.monotonic(),
     )
     kept = sum(len(labeller.label(chunk, MOST, set(), seed=0).pairs) for chunk in chunks)

@@ -49,8 +49,8 @@ class ModelReader:
     def propose(self, question: str, chunk: Chunk) -> Proposals:
         """The likeliest openings, each continued greedily, and cut wherever it might have ended."""
         tokenizer = self._tokenizer
-        prompt = tokenizer.prompt(self._prompt(chunk, question))
         with self._lock:
+            prompt = self._generator.prompt(self._prompt(chunk, question))
             no_answer = tokenizer.encode(NO_ANSWER)[0]
             (first,) = self._generator.generate([prompt], 1, barred_first=no_answer)
             row = first.log_probs[0]

@@ -43,6 +43,22 @@ class KeyValueCache:
             torch.bmm(torch.softmax(scores, -1, out=scores), values[heads], out=mixed[heads])
         return mixed.view(query.shape).to(query.dtype)
 
+    def saved(self, slots: int) -> dict[str, Tensor]:
+        """The first slots of every layer, in 16 bits."""
+        return {
+            f"{layer}.{name}": part.to(torch.bfloat16, copy=True).contiguous()
+            for layer, (keys, values) in self._layers.items()
+            for name, part in {"keys": keys[:, :, :slots], "values": values[:, :slots]}.items()
+        }
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        def part(name: str) -> Tensor:
+            return saved[name].to(self._device, self._dtype, copy=True)
+
+        self._layers.clear()
+        for layer in range(len(saved) // 2):
+            self._layers[layer] = part(f"{layer}.keys"), part(f"{layer}.values")
+
     def _buffers(self, layer: int, key: Tensor) -> tuple[Tensor, Tensor]:
         """(heads, head size, slots) and (heads, slots, head size)."""
         heads, _, size = key.shape

@@ -1,5 +1,7 @@
 """Generates replies to many prompts at once, reading whatever they share only once."""
 
+import hashlib
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +18,7 @@ from kb_distill.models.guessing import share_guesses
 from kb_distill.models.hardware import is_out_of_memory
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.models.tree import TokenTree
+from kb_distill.prompting import Message
 
 _READ_AT_ONCE = 256  # prompt tokens in one forward pass
 _FREE_ROWS = 16  # a pass over this many tokens takes little longer than fetching the weights
@@ -53,7 +56,27 @@ class Generator:
         self.model = model
         self._cache = KeyValueCache()
         self._cached: list[int] = []
+        self._examples: list[Message] = []
         self._most_prompts = 64
+
+    def prompt(self, messages: Sequence[Message], reply_start: str = "") -> list[int]:
+        """The tokens for `generate`. Any worked examples in them are made ready in the cache.
+
+        Reading those takes several times as long as an answer, so it is done once on a machine.
+        """
+        tokenizer, examples = self.model.tokenizer, list(messages[:-1])
+        if self.model.keep and len(examples) > 1 and examples != self._examples:
+            one, other = (tokenizer.prompt([*examples, Message("user", text)]) for text in "a1")
+            start = one[: _shared(one, other)]
+
+            def read() -> dict[str, Tensor]:
+                self.generate([start], 1)
+                return self._cache.saved(len(start))
+
+            digest = hashlib.sha256(json.dumps(start).encode()).hexdigest()[:16]
+            self._cache.restore(self.model.keep(f"examples-{digest}", read))
+            self._cached, self._examples = start, examples
+        return tokenizer.prompt(messages, reply_start)
 
     def generate(
         self,
@@ -91,7 +114,7 @@ class Generator:
         tree = TokenTree()
         ends = [tree.add(prompt)[-1] for prompt in prompts]
         # The first prompt fills the first slots, both now and in the call that left the cache.
-        done = min(sum(takewhile(bool, map(eq, self._cached, prompts[0]))), *ends)
+        done = min(_shared(self._cached, prompts[0]), *ends)
         self._cached = []
         replies = [Reply() for _ in prompts]
         random = torch.Generator().manual_seed(decoding.seed)
@@ -135,6 +158,11 @@ class Generator:
             )
             logits.update(zip(slots, rows, strict=True))
         return logits
+
+
+def _shared(one: list[int], other: list[int]) -> int:
+    """The length of their common start."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _choose(reply: Reply, logits: Tensor, decoding: Decoding, random: torch.Generator) -> int:

@@ -1,7 +1,9 @@
 """Loads a chat model on the engine that suits it and this machine."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +13,7 @@ from kb_distill.models.attention import KeyValueCache
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.decoder import Decoder, can_decode
 from kb_distill.models.hardware import device
-from kb_distill.models.weights import Weights, shared_cache
+from kb_distill.models.weights import Tensors, Weights, shared_cache
 
 
 class Network(Protocol):
@@ -27,6 +29,8 @@ class Network(Protocol):
 class LanguageModel:
     network: Network
     tokenizer: ChatTokenizer
+    # Gives tensors by a name, making them only if no earlier process did. Only with `Decoder`.
+    keep: Callable[[str, Callable[[], Tensors]], Tensors] | None = None
 
 
 def load_model(
@@ -40,8 +44,9 @@ def load_model(
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     on_cpu = device().type == "cpu"
     if on_cpu and can_decode(config):
-        decoder = Decoder(config, Weights(folder, adapter), cache or shared_cache())
-        return LanguageModel(decoder, tokenizer)
+        weights, cache = Weights(folder, adapter), cache or shared_cache()
+        decoder = Decoder(config, weights, cache)
+        return LanguageModel(decoder, tokenizer, partial(weights.converted, cache))
     from kb_distill.models.transformers_network import TransformersNetwork
 
     return LanguageModel(TransformersNetwork(folder, adapter, int8=on_cpu), tokenizer)

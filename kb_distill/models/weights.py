@@ -20,7 +20,7 @@ _LAYOUT = 1  # of converted weights; raising it makes every cached copy stale
 
 
 def shared_cache() -> Path:
-    """For models that hold nothing of the user's. It may be deleted at any time."""
+    """For models that hold nothing of the user's documents. It may be deleted at any time."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kb-distill"
 
 

@@ -53,7 +53,7 @@ class LocalSpeaker:
         temperature: float,
         seed: int,
     ) -> list[Spoken]:
-        prompts = list(map(self._tokenizer.prompt, conversations, starts))
+        prompts = list(map(self._writing.prompt, conversations, starts))
         replies = self._writing.generate(
             prompts, max_tokens, temperature=temperature, seed=seed, keep_log_probs=False
         )
@@ -65,7 +65,7 @@ class LocalSpeaker:
     def answer(self, conversations: Sequence[Conversation], firsts: Sequence[str]) -> list[Spoken]:
         expected = list(map(self._tokenizer.encode, firsts))
         replies = self._answering.generate(
-            list(map(self._tokenizer.prompt, conversations)),
+            list(map(self._answering.prompt, conversations)),
             # An answer much longer than every first answer could agree with none of them.
             max(map(len, expected)) + _ANSWER_SLACK,
             expected,
