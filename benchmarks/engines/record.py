@@ -17,7 +17,7 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.prompting import Prompts, draft_text
 from kb_distill.teaching.requests import choose_requests
 
-DRAFTS, QUESTIONS = 12, 8
+DRAFTS, QUESTIONS = 8, 5
 MAX_TOKENS = {"drafting": 40, "answering": 20}
 
 

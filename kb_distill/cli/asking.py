@@ -1,5 +1,7 @@
 """The commands that put questions to a knowledge base."""
 
+import atexit
+import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -25,10 +27,18 @@ _route_option = click.option(
 )
 
 
+def _skip_collections() -> None:
+    """For one question, the collector would only walk torch's imports, again and again."""
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
+    atexit.register(gc.freeze)
+
+
 def _questions(question: str | None, file: Path | None) -> list[str]:
     if file is not None and question is None:
         return [line.question for line in read_questions(file)]
     if file is None and question is not None:
+        _skip_collections()
         return [question]
     raise click.UsageError("Give either one question, in quotes, or --file.")
 
