@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/kb-distill ask --kb demo-kb --file corpora/demo.questions.jsonl
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,8 +1,10 @@
+import os
 import shutil
 from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from installation import SMALL, installed, interrupted, rerun, wheel  # noqa: F401 (fixtures)
 
@@ -11,6 +13,22 @@ from kb_distill.models.hub import ModelRef
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Workers inherit this. Threads that outnumber the cores stall each other."""
+    if workers := config.getoption("numprocesses"):
+        os.environ["OMP_NUM_THREADS"] = str(max(os.cpu_count() // workers, 1))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two halves of about equal time. One distils first, and the other needs that only last."""
+    items.sort(key=lambda item: item.path.name == "test_faults.py")
+    for item in items:
+        distils = {"wheel", "distilled"} & {*item.fixturenames}
+        first = distils and item.path.name != "test_faults.py"
+        item.add_marker(pytest.mark.xdist_group("distilling" if first else "rest"))
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +58,12 @@ def indexed(tmp_path_factory, corpora):
 
 
 @pytest.fixture(scope="session")
-def distilled(installed, rerun, tmp_path_factory):  # noqa: F811
+def distilled(request, tmp_path_factory):
     """The handbook with a student, all from the smallest model. Tests that write take a copy."""
-    copy = tmp_path_factory.mktemp("distilled") / "kb"
-    return KnowledgeBase(shutil.copytree(installed.folder / "kb", copy))
+    own = tmp_path_factory.getbasetemp()
+    kb = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "distilled"
+    with FileLock(kb.with_suffix(".lock")):
+        if not kb.exists():
+            request.getfixturevalue("rerun")
+            shutil.copytree(request.getfixturevalue("installed").folder / "kb", kb)
+    return KnowledgeBase(shutil.copytree(kb, tmp_path_factory.mktemp("own") / "kb"))

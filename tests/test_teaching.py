@@ -81,14 +81,12 @@ def test_any_stopping_point_is_spread_over_the_book(tmp_path):
         assert max(gaps) <= 3 * 300 / count
 
 
-def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp_path):
-    # Without examples, a model does not know the form of a draft.
+def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("kb_distill.teaching.teacher._MAX_DRAFT_TOKENS", {"en": 2})
     shutil.copytree(indexed.folder, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "ask_examples.json").write_text("[]")
-    (tmp_path / "ask_system.jinja").write_text("Write a poem.")
     store = Store(tmp_path)
-    store.set(labeller="poet")
-    teacher = Teacher(LocalSpeaker(load_model(small_model)), Prompts(tmp_path))
+    store.set(labeller="cut short")
+    teacher = Teacher(LocalSpeaker(load_model(small_model)), Prompts())
     store.put_document(store.documents()[0].path, "", [CHUNK])
     label(store, Material(store), teacher, math.inf, seed=0)
     assert set(store.drops()) == {checks.MALFORMED}
