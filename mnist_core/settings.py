@@ -23,19 +23,19 @@ class Settings:
         return replace(self, epochs=max(1, round(self.epochs * factor)))
 
 
-# Chosen with --validate, among settings that take under 20 minutes on two cores.
+# Seeds and epochs are as many as fit in 20 minutes on two cores, or fewer.
 DEFAULTS = {
     "reference": Settings(),
-    "sweep": Settings(seeds=3),
-    "ensemble": Settings(seeds=1, alpha=0.1, epochs=48, learning_rate=5e-3, anneal=True),
+    "sweep": Settings(seeds=2),
+    "ensemble": Settings(seeds=1, alpha=0.1, epochs=36, learning_rate=5e-3, anneal=True),
     "mutual": Settings(
-        seeds=3, temperature=2, alpha=0.5, epochs=12, learning_rate=3e-3, anneal=True
+        seeds=3, temperature=2, alpha=0.5, epochs=5, learning_rate=3e-3, anneal=True
     ),
-    "self": Settings(temperature=3, alpha=0.5, epochs=10, learning_rate=3e-3, anneal=True),
+    "self": Settings(seeds=3, temperature=3, alpha=0.5, epochs=6, learning_rate=3e-3, anneal=True),
     "dataset": Settings(
-        seeds=1, temperature=0.2, alpha=0, epochs=16, learning_rate=0.03, anneal=True
+        seeds=1, temperature=0.2, alpha=0, epochs=8, learning_rate=0.03, anneal=True
     ),
-    "compress": Settings(seeds=1, alpha=0.1, epochs=40, learning_rate=5e-3, anneal=True),
+    "compress": Settings(seeds=1, alpha=0.1, epochs=20, learning_rate=5e-3, anneal=True),
     "hinton": Settings(
         seeds=1, temperature=20, alpha=0.1, epochs=44, learning_rate=2e-3, anneal=True
     ),

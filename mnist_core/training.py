@@ -18,10 +18,8 @@ from mnist_core.settings import Settings
 # holds for each image; with the net, it can augment the images or read several outputs.
 Objective = Callable[[Any, Tensor], Tensor]
 
-# Images that go through a net at once on the CPU. For a whole batch of 256, the teacher's
-# activations are so large that the allocator hands them back to the system at every step.
-SLICE_SIZE = 128
-GPU_SLICE_SIZE = 2048
+# Images that a net is asked about at once.
+PREDICTION_SIZE = {"cpu": 128, "cuda": 2048}
 WARM_UP_SHARE = 0.1
 # Reading the loss makes the program wait for the GPU, so it is not read at every step.
 STEPS_BETWEEN_CHECKS = 100
@@ -44,19 +42,11 @@ def distillation_objective(split: Split, teacher_logits: Tensor, settings: Setti
 
 
 def train(
-    net: nn.Module,
-    objective: Objective,
-    split: Split,
-    settings: Settings,
-    seed: int,
-    name: str,
-    sliced: bool = True,
+    net: nn.Module, objective: Objective, split: Split, settings: Settings, seed: int, name: str
 ) -> None:
     """Move `net` to the device of `split`, and train it in place with Adam on shuffled batches.
 
-    If `sliced`, a batch's gradient is summed over slices, so `objective` must be a mean over its
-    images. Batch order, dropout and augmentation depend on `seed` alone. `name` labels the
-    progress bar.
+    Batch order, dropout and augmentation depend on `seed` alone. `name` labels the progress bar.
     """
     torch.manual_seed(seed)
     net.to(split.device).train()
@@ -70,9 +60,8 @@ def train(
             if settings.anneal:
                 optimizer.param_groups[0]["lr"] = settings.learning_rate * _rate(step, steps)
             optimizer.zero_grad()
-            for part in slices(batch) if sliced else [batch]:
-                loss = objective(net, part) * (len(part) / len(batch))
-                loss.backward()
+            loss = objective(net, batch)
+            loss.backward()
             optimizer.step()
             if (step % STEPS_BETWEEN_CHECKS == 0 or step == steps) and not loss.isfinite():
                 raise DivergenceError(f"The loss of {name} became {loss.item()}.")
@@ -83,7 +72,7 @@ def train(
 def predict(net: nn.Module, images: Tensor) -> Tensor:
     """Put `net` in eval mode and return its logits, (n, classes)."""
     net.eval()
-    return torch.cat([net(batch) for batch in slices(images)])
+    return torch.cat([net(batch) for batch in images.split(PREDICTION_SIZE[images.device.type])])
 
 
 def accuracy(net: nn.Module, split: Split) -> float:
@@ -93,11 +82,6 @@ def accuracy(net: nn.Module, split: Split) -> float:
 
 def percent_right(logits: Tensor, labels: Tensor) -> float:
     return 100 * int((logits.argmax(dim=1) == labels).sum()) / len(labels)
-
-
-def slices(rows: Tensor) -> tuple[Tensor, ...]:
-    """Cut a batch into as many rows as its device handles best at once."""
-    return rows.split(SLICE_SIZE if rows.is_cpu else GPU_SLICE_SIZE)
 
 
 def _batches(split: Split, settings: Settings, seed: int) -> Iterator[Tensor]:

@@ -16,7 +16,7 @@ from mnist_core.nets import TeacherNet
 from mnist_core.settings import Settings
 from mnist_core.training import Objective, predict, train
 
-MAX_VIEWS = 16
+MAX_VIEWS = 12
 # A teacher's step costs four of a student's.
 TEACHER_EPOCH_SHARE = 0.25
 

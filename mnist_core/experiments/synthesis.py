@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mnist_core.data import Split
 from mnist_core.other_nets import FeatureNet
 from mnist_core.settings import Settings
-from mnist_core.training import predict, slices, train
+from mnist_core.training import predict, train
 
 RIDGE = 1e-3
 # The features come from nets at several stages of learning the set, each replaced in its turn,
@@ -90,12 +90,10 @@ def synthesise(real: Split, start: Split, classes: int, settings: Settings, seed
             learners[turn] = _Learner(classes, real.device, LEARNER_STEPS)
         learners[turn].step(synthetic)
         features = learners[turn].features
-        known = torch.cat([features(part) for part in slices(synthetic.images)])
-        predictions = ridge_predictions(
-            known, synthetic.targets, predict(features, real.images[batch])
-        )
+        known, asked = features(synthetic.images), predict(features, real.images[batch])
+        predictions = ridge_predictions(known, synthetic.targets, asked)
         return F.cross_entropy(predictions / settings.temperature, real.labels[batch])
 
     synthetic = SmallSet(start, classes, settings.alpha)
-    train(synthetic, objective, real, settings, seed, f"{len(start)} images", sliced=False)
+    train(synthetic, objective, real, settings, seed, f"{len(start)} images")
     return synthetic

@@ -10,7 +10,7 @@ from mnist_core.nets import StudentNet, TeacherNet
 from mnist_core.pooling import MaxPool
 from mnist_core.reference import train_nets
 from mnist_core.settings import Settings
-from mnist_core.training import SLICE_SIZE, distillation_objective, label_objective, predict, train
+from mnist_core.training import distillation_objective, label_objective, predict, train
 
 
 def by_the_recipe(net, x):
@@ -39,9 +39,9 @@ def test_reordered_layers_give_the_recipes_logits_and_gradients(net_class, size)
     )
 
 
-def test_uneven_slices_take_the_same_steps_as_a_whole_batch():
+def test_the_loop_takes_plain_adams_steps():
     torch.manual_seed(0)
-    count = SLICE_SIZE + 6
+    count = 20
     split = Split(torch.randn(count, 1, 28, 28, dtype=torch.float64), torch.randint(10, (count,)))
     ours = StudentNet().double()
     plain = copy.deepcopy(ours)
