@@ -17,6 +17,7 @@ from kb_distill.question_file import as_typed, read_questions
 from kb_distill.results import Answer, Ingested, Passage, Removed, Status, VersionInfo
 from kb_distill.settings import ROUTES, Settings, check_max_error
 from kb_distill.store import Pair, Store, StoredChunk
+from kb_distill.workers import open_workers
 
 if TYPE_CHECKING:
     from kb_distill.answering.answerer import Answerer
@@ -54,12 +55,16 @@ class KnowledgeBase:
         named = [Path(path).expanduser() for path in given]
         found = find_files(named)
         self._answerer = None
-        with self.store(create=bool(named)) as store, self.only_writer():
-            changes = read_changes(named, found, store, settings)
+        with (
+            open_workers(settings.ray, self._threads) as workers,
+            self.store(create=bool(named)) as store,
+            self.only_writer(),
+        ):
+            changes = read_changes(named, found, store, settings, workers)
             self._prepare_models()
             from kb_distill.ingesting import ingest
 
-            seconds = ingest(store, changes, settings, started)
+            seconds = ingest(store, changes, settings, started, workers)
         notes = {name: getattr(changes, name) for name in ("failures", "warnings", "gone")}
         return Ingested(**vars(self.status()), seconds=round(seconds, 1), **notes)
 

@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+from functools import partial
 
 from kb_distill import versions
 from kb_distill.evaluation import held_out
@@ -9,6 +10,7 @@ from kb_distill.evaluation.held_out import Trial, run_trials
 from kb_distill.evaluation.verdict import judge_and_publish
 from kb_distill.material import Material
 from kb_distill.models.hub import ModelRef
+from kb_distill.models.roles import stored_teachers
 from kb_distill.monitoring.learning import adopt
 from kb_distill.plan import Plan
 from kb_distill.progress import say
@@ -17,17 +19,21 @@ from kb_distill.retrieval.search import Retriever
 from kb_distill.run import Run
 from kb_distill.settings import Settings
 from kb_distill.store import Store
-from kb_distill.teachers import open_teacher
+from kb_distill.teachers import local_teacher, open_teacher
 from kb_distill.teaching.labelling import drop_outdated, label, require_pairs, unlabelled
 from kb_distill.teaching.rewording import reword
 from kb_distill.teaching.teacher import Teacher
 from kb_distill.training.recipe import Recipe, recipe_for
+from kb_distill.workers import Workers
 
 
-def distil(store: Store, settings: Settings, prompts: Prompts, end: float) -> None:
+def distil(
+    store: Store, settings: Settings, prompts: Prompts, end: float, workers: Workers
+) -> None:
     """Runs whatever is left to do after the index, by `end` on the clock of `time.monotonic`."""
-    teacher, student = (ModelRef(**store.get(role)) for role in ("teacher", "student"))
-    store.set(labeller=f"{teacher.key} {prompts.fingerprint(TEACHER_FILES)}")
+    teachers, student = stored_teachers(store), ModelRef(**store.get("student"))
+    keys = " ".join(teacher.key for teacher in teachers)
+    store.set(labeller=f"{keys} {prompts.fingerprint(TEACHER_FILES)}")
     material = Material(store)
     drop_outdated(store, material, prompts)
     if adopted := adopt(store):
@@ -40,9 +46,9 @@ def distil(store: Store, settings: Settings, prompts: Prompts, end: float) -> No
         return
     plan = Plan.until(end, chunks, closed_book=bool(store.get("closed_book")))
     say(plan.describe())
-    run = Run(store, settings, prompts, material, teacher, student, plan, Retriever(store))
+    run = Run(store, settings, prompts, material, teachers, student, plan, Retriever(store))
 
-    trials = _teach(run)
+    trials = _teach(run, workers)
     gc.collect()  # the teacher's memory is needed for training
     recipe = recipe_for(store, prompts, settings)
     if _already_trained(store, recipe):
@@ -56,12 +62,17 @@ def distil(store: Store, settings: Settings, prompts: Prompts, end: float) -> No
     shutil.rmtree(versions.checkpoint_folder(store.folder))
 
 
-def _teach(run: Run) -> list[Trial]:
+def _teach(run: Run, workers: Workers) -> list[Trial]:
     """All that needs the teacher, so that it and the student are never in memory together."""
     store, material, prompts, seed = run.store, run.material, run.prompts, run.settings.seed
-    with open_teacher(store, material, run.teacher, prompts) as (speaker, reader):
-        if run.plan.unlabelled:
-            label(store, material, Teacher(speaker, prompts), run.plan.labelling, seed)
+    # A server is asked from here, so that its key stays on this machine.
+    spread = workers.elsewhere and not run.teachers[0].url
+    if run.plan.unlabelled and spread:
+        load = partial(local_teacher, run.teachers, prompts)
+        label(store, material, load, run.plan.labelling, seed, workers)
+    with open_teacher(store, material, run.teachers, prompts) as (speaker, reader):
+        if run.plan.unlabelled and not spread:
+            label(store, material, partial(Teacher, speaker, prompts), run.plan.labelling, seed)
         require_pairs(store)
         if store.get("closed_book"):
             reword(store, material, speaker, prompts, run.plan.rewording, seed)

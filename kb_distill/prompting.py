@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -61,16 +62,12 @@ class Prompts:
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._texts: dict[str, str] = {}
-        self._parsed: dict[str, Any] = {}
-        # Sandboxed, since a knowledge base and its prompts may come from someone else.
-        environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
         for name in _paths({*TEACHER_FILES, *STUDENT_FILES, *_REWORDING_FILES}, _FOLDERS):
             own = overrides / name if overrides else None
             source = own if own and own.exists() else files("kb_distill.prompts") / name
             try:
-                text = self._texts[name] = source.read_text(encoding="utf-8-sig")
-                parse = json.loads if name.endswith(".json") else environment.from_string
-                self._parsed[name] = parse(text)
+                self._texts[name] = source.read_text(encoding="utf-8-sig")
+                self._parsed(name)
             except (TemplateError, ValueError) as error:
                 raise KBError(f"Cannot read {source}: {error}. Mend it or delete it.") from error
         self._check()
@@ -149,16 +146,27 @@ class Prompts:
         values = {"section": chunk.section, "passage": chunk.text, "question": question}
         return Message("user", self._render(language, "answer_user", **values))
 
+    def _parsed(self, path: str) -> Any:
+        return _parse(self._texts[path], path.endswith(".json"))
+
     def _examples(self, language: str, name: str) -> list[dict[str, Any]]:
-        return self._parsed[f"{_FOLDERS[language]}{name}_examples.json"]
+        return self._parsed(f"{_FOLDERS[language]}{name}_examples.json")
 
     def _render(self, language: str, name: str, /, **values: Any) -> str:
         path = f"{_FOLDERS[language]}{name}.jinja"
         try:
-            return self._parsed[path].render(**values)
+            return self._parsed(path).render(**values)
         except TemplateError as error:
             raise KBError(f"The prompt {path} fails: {error}. Mend or delete it.") from error
 
 
 def _paths(names: Iterable[str], languages: Iterable[str]) -> list[str]:
     return [_FOLDERS[language] + name for language in languages for name in names]
+
+
+@cache  # outside `Prompts`, since a template cannot be sent to a worker
+def _parse(text: str, is_json: bool) -> Any:
+    if is_json:
+        return json.loads(text)
+    # Sandboxed, since a knowledge base and its prompts may come from someone else.
+    return SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True).from_string(text)

@@ -154,7 +154,7 @@ def _doubt(pair: Pair) -> float | None:
     if not pair.soft_targets:
         return None
     if pair.tokenizer == spelling.FINGERPRINT:
-        rows = spelling.from_bytes(pair.soft_targets, 1)
+        rows = spelling.opinions(pair.soft_targets, 1)[0]
     else:
         soft = {name: array.tolist() for name, array in load(pair.soft_targets).items()}
         tops = map(zip, soft["top_tokens"], soft["top_log_probs"])

@@ -21,7 +21,7 @@ class Run:
     settings: Settings
     prompts: Prompts
     material: Material
-    teacher: ModelRef
+    teachers: list[ModelRef]
     student: ModelRef
     plan: Plan
     retriever: Retriever

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kb_distill.errors import KBError
@@ -22,7 +23,7 @@ class Settings:
 
     budget: str = "30m"
     index_only: bool = False
-    teacher: str | None = None
+    teacher: str | Sequence[str] | None = None
     teacher_url: str | None = None
     student: str | None = None
     embedder: str | None = None
@@ -37,6 +38,13 @@ class Settings:
     accept_licence: bool = False
     max_error: float | None = None
     closed_book: bool | None = None
+    batch: int | None = None
+    ray: str | None = None
+
+    @property
+    def teachers(self) -> list[str]:
+        named = self.teacher if isinstance(self.teacher, Sequence) else [self.teacher]
+        return [str(n) for n in ([named] if isinstance(named, str) else named) if n]
 
     def __post_init__(self) -> None:
         parse_budget(self.budget)
@@ -47,6 +55,8 @@ class Settings:
             raise KBError(f"The temperature must be one of {choices}, not {self.temperature:g}.")
         if self.epochs < 1:
             raise KBError(f"epochs must be at least 1, not {self.epochs}.")
+        if self.batch is not None and self.batch < 1:
+            raise KBError(f"batch must be at least 1, not {self.batch}.")
         if self.chunk_size is not None and self.chunk_size not in CHUNK_SIZES:
             span = f"{CHUNK_SIZES[0]} to {CHUNK_SIZES[-1]}"
             raise KBError(f"chunk_size must be from {span} characters, not {self.chunk_size}.")

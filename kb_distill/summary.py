@@ -1,5 +1,6 @@
 """What a knowledge base holds, for `status` and `versions`."""
 
+from kb_distill.models.roles import as_teachers, stored_teachers
 from kb_distill.monitoring.drift import drift
 from kb_distill.removal import removed_but_seen
 from kb_distill.results import Status, VersionInfo
@@ -10,8 +11,10 @@ from kb_distill.versions import active_version, is_outdated, read_version, versi
 def status(store: Store) -> Status:
     with store.transaction(write=False):
         name, version = active_version(store) or (None, None)
-        roles = ("teacher", "student", "embedder")
-        models = {role: ref["name"] for role in roles if (ref := store.get(role))}
+        models = {role: ref.name for role, ref in as_teachers(stored_teachers(store)).items()}
+        models |= {
+            role: ref["name"] for role in ("student", "embedder") if (ref := store.get(role))
+        }
         licences = store.get("licences") or {}
         return Status(
             documents=len(store.documents()),

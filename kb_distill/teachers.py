@@ -1,6 +1,6 @@
 """Opens the teacher, on this machine or behind a URL, for either of its two jobs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,10 @@ from kb_distill.progress import say
 from kb_distill.prompting import Prompts
 from kb_distill.remote.consent import require_confirmed
 from kb_distill.store import Store
+from kb_distill.teaching.ensemble import Ensemble
 from kb_distill.teaching.labelling import MOST, unlabelled
 from kb_distill.teaching.speaker import LocalSpeaker, Speaker
+from kb_distill.teaching.teacher import Teacher
 
 if TYPE_CHECKING:
     from kb_distill.remote.client import Server
@@ -33,32 +35,44 @@ def untrained_reader(kb: Path, ref: ModelRef, prompts: Prompts, masker: Masker) 
     return RemoteReader(_server(kb, ref), prompts, masker)
 
 
+def local_teacher(refs: Sequence[ModelRef], prompts: Prompts) -> Teacher:
+    """For a worker, which only labels."""
+    return Teacher(_together([LocalSpeaker(load_model(ref.folder())) for ref in refs]), prompts)
+
+
 @contextmanager
 def open_teacher(
-    store: Store, material: Material, ref: ModelRef, prompts: Prompts
+    store: Store, material: Material, refs: Sequence[ModelRef], prompts: Prompts
 ) -> Iterator[tuple[Speaker, Reader]]:
-    if not ref.url:
-        say(f"Loading {ref.name} ...")
-        model = load_model(ref.folder())
-        yield LocalSpeaker(model), ModelReader(model, prompts.answer)
+    """Of several teachers, all speak and the first reads."""
+    if not refs[0].url:
+        say(f"Loading {' and '.join(ref.name for ref in refs)} ...")
+        models = [load_model(ref.folder()) for ref in refs]
+        yield _together(list(map(LocalSpeaker, models))), ModelReader(models[0], prompts.answer)
         return
     from kb_distill.remote.teacher import RemoteReader, RemoteSpeaker, check_context
 
-    server, chunks = _server(store.folder, ref), unlabelled(store)
+    servers, chunks = [_server(store.folder, ref) for ref in refs], unlabelled(store)
     if chunks:
         longest = material.chunk(max(chunks, key=lambda chunk: len(chunk.text.encode())).id)
         conversation = prompts.answer(longest, "What does it say?")
         each = sum(len(message.content.encode()) for message in conversation) // _CHARACTERS_A_TOKEN
-        most = 2 * MOST * len(chunks)
-        say(
-            f"Labelling sends {ref.url} at most {most:,} requests, or about {most * each:,} tokens."
-        )
-        check_context(server, conversation)
+        most = (1 + len(refs)) * MOST * len(chunks)
+        cost = f"at most {most:,} requests, or about {most * each:,} tokens"
+        say(f"Labelling sends {refs[0].url} {cost}.")
+        for server in servers:
+            check_context(server, conversation)
     try:
         # Held-out questions are tried on passages that are masked already.
-        yield RemoteSpeaker(server), RemoteReader(server, prompts, Masker("", "none"))
+        reader = RemoteReader(servers[0], prompts, Masker("", "none"))
+        yield _together(list(map(RemoteSpeaker, servers))), reader
     finally:
-        say("The server read {read:,} tokens and wrote {written:,}.".format(**server.tokens))
+        read, written = (sum(s.tokens[kind] for s in servers) for kind in ("read", "written"))
+        say(f"The server read {read:,} tokens and wrote {written:,}.")
+
+
+def _together(speakers: Sequence[Speaker]) -> Speaker:
+    return speakers[0] if len(speakers) == 1 else Ensemble(speakers)
 
 
 def _server(kb: Path, ref: ModelRef) -> "Server":

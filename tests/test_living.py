@@ -74,7 +74,8 @@ def test_the_teacher_and_the_pairs_never_hold_personal_data(old, small_model):
         material = Material(store)
         drop_outdated(store, material, Prompts())
         (chunk,) = unlabelled(store)
-        label(store, material, Teacher(Watched(load_model(small_model)), Prompts()), math.inf, 0)
+        teacher = Teacher(Watched(load_model(small_model)), Prompts())
+        label(store, material, lambda: teacher, math.inf, 0)
         store.add_pair(chunk.id, NewPair("own", "Where do I write?", ADDRESS), train=True)
         assert "@" in "".join(shown) and ADDRESS not in "".join(shown)
         answer = material.pairs()[-1].answer

@@ -137,7 +137,9 @@ def test_soft_targets_cross_where_the_tokens_line_up():
     spelling = [(b"ochre", [(t, math.log(p)) for t, p in tops]), (STOP, [(STOP, math.log(0.9))])]
     rows = align(from_bytes(to_bytes(spelling), 1.0), [1, 2, 0], [b"och", b"re", STOP], ids)
     assert rows == [pytest.approx({1: 0.6, 4: 0.3}), {}, pytest.approx({0: 0.9})]
-    assert align(spelling, [4, 0], [b"gr", STOP], ids) == [{}, {}]
+    # A teacher that answered otherwise has an opinion only up to where the answers part.
+    assert align(spelling, [4, 0], [b"gr", STOP], ids) == [rows[0], {}]
+    assert align(spelling[1:], [1, 0], [b"och", STOP], ids) == [rows[2], {}]
 
 
 def test_the_fallback_sends_stand_ins_and_only_for_its_owner(fake, tmp_path, monkeypatch):

@@ -88,7 +88,7 @@ def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp
     store.set(labeller="cut short")
     teacher = Teacher(LocalSpeaker(load_model(small_model)), Prompts())
     store.put_document(store.documents()[0].path, "", [CHUNK])
-    label(store, Material(store), teacher, math.inf, seed=0)
+    label(store, Material(store), lambda: teacher, math.inf, seed=0)
     assert set(store.drops()) == {checks.MALFORMED}
     with pytest.raises(KBError, match=r"(?s)no usable pairs \(malformed.*'Question: "):
         require_pairs(store)

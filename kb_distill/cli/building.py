@@ -1,5 +1,6 @@
 """The commands that change a knowledge base's documents."""
 
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -22,16 +23,20 @@ max_error_option = click.option(
 )
 
 
-def _model_option(role: str, does: str) -> Callable[..., Any]:
+def _model_option(role: str, does: str, multiple: bool = False) -> Callable[..., Any]:
     default = "[default: as last time, else by language and hardware]"
-    return click.option(f"--{role}", metavar="MODEL", help=f"{does}  {default}")
+    return click.option(f"--{role}", metavar="MODEL", multiple=multiple, help=f"{does}  {default}")
 
 
 @command
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--budget", default=Settings.budget, help="Time for the run: 45m, 2h or all.")
 @click.option("--index-only", is_flag=True, help="Stop once search works.")
-@_model_option("teacher", "Writes the pairs, and answers when the student is unsure.")
+@_model_option(
+    "teacher",
+    "Writes the pairs, and answers when the student is unsure. Any further ones must agree.",
+    multiple=True,
+)
 @click.option("--teacher-url", help="An OpenAI-compatible server that has the teacher.")
 @_model_option("student", "Is trained on the pairs.")
 @_model_option("embedder", "Embeds chunks for search.")
@@ -55,6 +60,8 @@ def _model_option(role: str, does: str) -> Callable[..., Any]:
 @click.option("--alpha", default=Settings.alpha, help="Weight of hard labels against soft targets.")
 @click.option("--temperature", default=Settings.temperature, help="T: 1, 1.5, 2, 3 or 4.")
 @click.option("--epochs", default=Settings.epochs, help="Passes over the pairs, time allowing.")
+@click.option("--batch", type=int, help="Passages in a training step.  [default: one a process]")
+@click.option("--ray", metavar="ADDRESS", help="A Ray cluster to read, embed and label on.")
 @click.option("--seed", default=Settings.seed, help="Seeds labelling and training.")
 def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options: Any) -> None:
     """Read documents or folders of them, and distil a student.
@@ -63,6 +70,17 @@ def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options:
     huggingface.co or a folder. Work is stored as it is done: a rerun continues, with or without
     paths, and labels the chunks that the budget left over.
     """
+    if int(os.environ.get("WORLD_SIZE") or 1) > 1 and "LOCAL_RANK" in os.environ:
+        from kb_distill.training import team
+
+        team.run(lambda: _ingest(kb, as_json, paths, options))
+    else:
+        _ingest(kb, as_json, paths, options)
+
+
+def _ingest(
+    kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], options: dict[str, Any]
+) -> None:
     result = kb.ingest(paths, **options)
     say(f"Done in {duration(result.seconds)}.\n")
     show(as_json, asdict(result), display.show_status(result))

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kb_distill.documents.chunk import Chunk
-from kb_distill.documents.files import Found, file_digest, find_documents, read_document
+from kb_distill.documents.files import Document, Found, file_digest, find_documents, read_document
 from kb_distill.errors import KBError
 from kb_distill.progress import listed, say, stage
 from kb_distill.settings import DEFAULT_CHUNK_SIZE, Settings
 from kb_distill.store import Store, StoredDocument
+from kb_distill.workers import Workers
 
 _READERS = 2  # raised when the readers change, so that a named file is read again
 
@@ -40,7 +42,9 @@ def find_files(paths: Sequence[Path]) -> Found:
     return find_documents(paths) if paths else Found([], [])
 
 
-def read_changes(paths: Sequence[Path], found: Found, store: Store, settings: Settings) -> Changes:
+def read_changes(
+    paths: Sequence[Path], found: Found, store: Store, settings: Settings, workers: Workers
+) -> Changes:
     """Reads what is new or edited. One bad file does not stop the others, unless all are bad."""
     if skipped := [p.name for p in found.skipped if not p.is_relative_to(store.folder.resolve())]:
         say(f"Skipped, not of a supported type: {listed(skipped)}.")
@@ -50,14 +54,9 @@ def read_changes(paths: Sequence[Path], found: Found, store: Store, settings: Se
     resizing = changes.chunk_size != old_size
     absent = {path: document for path, document in known.items() if not Path(path).exists()}
     files = sorted({*found.files, *(Path(p) for p in known if resizing and p not in absent)})
-    with stage("Reading") as bar:
-        for count, file in enumerate(files, 1):
-            try:
-                _read(file, known, absent, changes, settings.password)
-            except KBError as error:
-                kept = " Its earlier text stays." if file.as_posix() in known else ""
-                changes.failures.append(f"{error}{kept}")
-            bar.advance(count / len(files), f"{count} of {len(files)} files")
+    for file, error in _read(files, known, absent, changes, settings.password, workers).items():
+        kept = " Its earlier text stays." if file.as_posix() in known else ""
+        changes.failures.append(f"{error}{kept}")
     if files and len(changes.failures) == len(files) + len(found.failures):
         raise KBError("\n".join(changes.failures))
 
@@ -75,20 +74,62 @@ def read_changes(paths: Sequence[Path], found: Found, store: Store, settings: Se
 
 
 def _read(
-    file: Path,
+    files: list[Path],
     known: dict[str, StoredDocument],
     absent: dict[str, StoredDocument],
     changes: Changes,
     password: str | None,
-) -> None:
-    path, sha256, cutting = file.as_posix(), file_digest(file), f"{_READERS} {changes.chunk_size}"
-    stored = known.get(path) or next((d for d in absent.values() if d.sha256 == sha256), None)
-    if stored and stored.path != path:
-        changes.moved[absent.pop(stored.path).path] = path
-    if stored is None or (stored.sha256, stored.cutting) != (sha256, cutting):
-        document = read_document(file, changes.chunk_size, password, _announce_ocr)
-        changes.warnings += document.warnings
-        changes.read.append(Change(path, sha256, document.chunks, cutting * document.complete))
+    workers: Workers,
+) -> dict[Path, KBError]:
+    """Adds what is new, edited or moved to `changes`, and returns what could not be read."""
+    cutting, due = f"{_READERS} {changes.chunk_size}", {}
+    results: dict[Path, Document | KBError] = {}
+    with stage("Reading") as bar:
+        for file in files:
+            try:
+                path, sha256 = file.as_posix(), file_digest(file)
+            except KBError as error:
+                results[file] = error
+                continue
+            was = known.get(path) or next((d for d in absent.values() if d.sha256 == sha256), None)
+            if was and was.path != path:
+                changes.moved[absent.pop(was.path).path] = path
+            if was is None or (was.sha256, was.cutting) != (sha256, cutting):
+                due[file] = sha256
+        start = partial(_Reader, changes.chunk_size, password)
+        for count, (file, result) in enumerate(
+            workers.map(start, due.items(), with_model=False), 1
+        ):
+            results[file] = result
+            bar.advance(count / len(due), f"{count} of {len(due)} files")
+    failures = {}
+    for file, result in sorted(results.items()):
+        if isinstance(result, KBError):
+            failures[file] = result
+        else:
+            changes.warnings += result.warnings
+            change = Change(file.as_posix(), due[file], result.chunks, cutting * result.complete)
+            changes.read.append(change)
+    return failures
+
+
+@dataclass(frozen=True)
+class _Reader:
+    chunk_size: int
+    password: str | None
+
+    def __call__(self, job: tuple[Path, str]) -> tuple[Path, Document | KBError]:
+        file, sha256 = job
+        try:
+            document = read_document(file, self.chunk_size, self.password, _announce_ocr)
+            if file_digest(file) != sha256:
+                raise KBError(
+                    f"{file} changed while it was read, or a worker has another file at that "
+                    "path. Run the command again."
+                )
+        except KBError as error:
+            return file, error
+        return file, document
 
 
 def _announce_ocr(done: int, total: int) -> None:

@@ -12,6 +12,7 @@ from kb_distill.evaluation import held_out
 from kb_distill.evaluation.calibration import calibrate
 from kb_distill.evaluation.held_out import Trial, run_trials
 from kb_distill.models.hub import ModelRef
+from kb_distill.models.roles import as_teachers
 from kb_distill.progress import say
 from kb_distill.run import Run
 from kb_distill.teachers import untrained_reader
@@ -34,16 +35,17 @@ def judge_and_publish(
     tests = run_trials("Scoring", tests, base, run.search, run.plan.end)
 
     standing, licences = store.standing_pairs(), store.get("licences")
+    models = as_teachers(run.teachers) | {"student": run.student}
     version = Version(
         recipe=asdict(recipe),
         student=asdict(run.student),
-        teacher=asdict(run.teacher),
+        teacher=asdict(run.teachers[0]),
         threshold=calibration.threshold,
-        training=training,
+        training=training | {"further_teachers": list(map(asdict, run.teachers[1:]))},
         scorecard=held_out.scorecard(tests, Gate(calibration.shift, calibration.threshold)),
         calibration=asdict(calibration),
         documents=sorted({standing[pair][0] for pair in recipe.pairs if pair in standing}),
-        licences={"teacher": licences[run.teacher.name], "student": licences[run.student.name]},
+        licences={role: licences[ref.name] for role, ref in models.items()},
         created=versions.now(),
     )
     name = versions.publish(store, draft, version, active=not worse)

@@ -8,6 +8,7 @@ from huggingface_hub import ModelCardData
 
 from kb_distill.export.student import Student
 from kb_distill.models.hub import ModelRef
+from kb_distill.models.roles import as_teachers
 from kb_distill.prompting import NO_ANSWER
 
 _CARD = """\
@@ -59,7 +60,7 @@ def write_card(folder: Path, student: Student, sources: Sequence[str], usage: st
     """`usage` is Markdown on how to run this form of the model."""
     models = [
         f"{role}: {_public_name(ref)}, licence: {student.licences.get(role, 'not recorded')}"
-        for role, ref in {"student": student.base, "teacher": student.teacher}.items()
+        for role, ref in ({"student": student.base} | as_teachers(student.teachers)).items()
     ]
     metadata = ModelCardData(
         base_model=None if _is_local(student.base) else student.base.name,

@@ -26,7 +26,7 @@ _BLANKS = {"en": ("{passage}", "{title}", "{question}"), "zh": ("{段落}", "{�
 class Student:
     version: Path
     base: ModelRef
-    teacher: ModelRef
+    teachers: list[ModelRef]
     licences: dict[str, str]  # by role
     scorecard: dict[str, Any] | None
     system: str
@@ -37,13 +37,16 @@ class Student:
         path = version / "version.json"
         try:
             facts = json.loads(path.read_text(encoding="utf-8"))
-            base, teacher = ModelRef(**facts["student"]), ModelRef(**facts["teacher"])
+            further = facts.get("training", {}).get("further_teachers", [])
+            base, *teachers = (
+                ModelRef(**r) for r in [facts["student"], facts["teacher"], *further]
+            )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
         passage, title, question = _BLANKS[language]
         system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
         licences, scorecard = facts.get("licences") or {}, facts.get("scorecard")
-        return cls(version, base, teacher, licences, scorecard, system.content, request.content)
+        return cls(version, base, teachers, licences, scorecard, system.content, request.content)
 
     def config(self) -> Any:
         return AutoConfig.from_pretrained(self.base.folder())

@@ -6,6 +6,7 @@ from kb_distill.errors import KBError
 from kb_distill.models.hardware import gpu_gigabytes
 from kb_distill.models.hub import ModelRef, pin
 from kb_distill.models.licences import OWN_CHOICE, Licence, read_licence, require_consent
+from kb_distill.models.roles import as_teachers, distils, stored_teachers
 from kb_distill.progress import listed, say
 from kb_distill.remote.consent import clean_url, confirm
 from kb_distill.settings import Settings
@@ -32,7 +33,6 @@ _BY_GPU = {
     22: {"teacher": "Qwen/Qwen3-8B", "student": "Qwen/Qwen3-0.6B"},
     12: {"teacher": "Qwen/Qwen3-4B-Instruct-2507", "student": "Qwen/Qwen3-0.6B"},
 }
-_DISTILLING = ("teacher", "student")
 
 
 def default_models(language: str, gigabytes: float) -> dict[str, str]:
@@ -48,13 +48,19 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
         last = ModelRef(**(store.get(role) or {"name": default}))
         if turned_chinese and last.name == _BY_LANGUAGE["en"][role]:
             last = ModelRef(default)
-        named = getattr(settings, role, None)
-        if named and Path(named).is_dir():
-            named = str(Path(named).resolve())
-        models[role] = ModelRef(str(named)) if named and named != last.name else last
+        models[role] = last
+    for role in ("student", "embedder"):
+        if named := getattr(settings, role):
+            models[role] = _named(str(named), [models[role]])
+    teachers = [models["teacher"], *stored_teachers(store)[1:]]
     if settings.teacher_url:
-        models["teacher"] = _served(store, settings.teacher_url, settings.teacher)
-    used = [role for role in models if not (settings.index_only and role in _DISTILLING)]
+        teachers = _served(store, settings.teacher_url, settings.teachers)
+    elif settings.teachers:
+        teachers = [_named(name, teachers) for name in settings.teachers]
+    if len({bool(ref.url) for ref in teachers}) > 1:
+        raise KBError("An ensemble is all local, or all on one server. Give --teacher-url again.")
+    models |= as_teachers(list(dict.fromkeys(teachers)))
+    used = [role for role in models if not (settings.index_only and distils(role))]
     licences = {} if settings.index_only else _check_licences(store, settings, models)
     needed = [role for role in used if not models[role].url]
     models |= dict(zip(needed, pin([models[role] for role in needed]), strict=True))
@@ -62,21 +68,29 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
     return models
 
 
-def _served(store: Store, address: str, name: str | None) -> ModelRef:
+def _named(name: str, last: list[ModelRef]) -> ModelRef:
+    """A model that was used last time stays at the same revision."""
+    name = str(Path(name).resolve()) if Path(name).is_dir() else name
+    return next((ref for ref in last if ref.name == name), ModelRef(name))
+
+
+def _served(store: Store, address: str, names: list[str]) -> list[ModelRef]:
     from kb_distill.remote.client import Server
     from kb_distill.remote.teacher import check_server
 
     url = clean_url(address)
-    if name is None:
-        offered, last = Server(url, "").models(), (store.get("teacher") or {}).get("name")
-        if len(offered) != 1 and last not in offered:
+    if not names:
+        offered, last = Server(url, "").models(), [ref.name for ref in stored_teachers(store)]
+        same = last and {*last} <= {*offered}
+        if len(offered) != 1 and not same:
             raise KBError(
                 f"Name a model with --teacher. {url} has {listed(offered, 10) or 'none'}."
             )
-        name = last if last in offered else offered[0]
-    check_server(Server(url, str(name)))
+        names = last if same else offered
+    for name in names:
+        check_server(Server(url, name))
     confirm(store.folder, url)
-    return ModelRef(str(name), url=url)
+    return [ModelRef(name, url=url) for name in names]
 
 
 def _check_licences(
@@ -84,7 +98,7 @@ def _check_licences(
 ) -> dict[str, str]:
     """Licences by model name. One that is on record for its model has been accepted before."""
     recorded, licences = store.get("licences") or {}, {}
-    for role in _DISTILLING:
+    for role in sorted(filter(distils, models), key=lambda role: role == "student"):
         ref = models[role]
         licence = OWN_CHOICE if ref.url else read_licence(ref)
         if licence is None:

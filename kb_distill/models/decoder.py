@@ -25,6 +25,7 @@ _PRODUCTS = {
     "narrow": ("mlp.down_proj",),
 }
 _NORMS = ("input_layernorm", "post_attention_layernorm", "self_attn.q_norm", "self_attn.k_norm")
+_LOADERS = 4  # threads, each of which holds a layer in floats while converting it
 _EMBEDDINGS = "model.embed_tokens.weight"
 
 
@@ -54,7 +55,7 @@ class Decoder:
         self._last_norm = weights["model.norm.weight"].float()
         head = "lm_head" if "lm_head.weight" in weights else "model.embed_tokens"
         # Packing a matrix for its kernel takes one thread, and is most of the time to load.
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(min(torch.get_num_threads(), _LOADERS)) as pool:
             loading = pool.submit(_load_head, weights, cache, head)
             self._layers = list(pool.map(partial(_load_layer, weights, cache), range(count)))
         self._head = loading.result()

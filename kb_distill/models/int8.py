@@ -82,7 +82,7 @@ def _scaled(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     rotation = _hadamard(math.gcd(rows.shape[1], BLOCK))
     blocks = rows.float().reshape(-1, len(rotation))
     # The matrix is symmetric. On AMD's AVX-512, oneDNN's product is twice the default's speed.
-    if len(blocks) > 1000 and has_vnni():
+    if len(blocks) > 1000 and has_int8() and has_vnni():
         rotated = torch.ops.mkldnn._linear_pointwise(blocks, rotation, None, "none", [], "")
     else:
         rotated = blocks @ rotation

@@ -70,6 +70,9 @@ class RemoteSpeaker:
             for c in _concurrently(one, len(conversations))
         ]
 
+    def spell(self, soft_targets: bytes) -> bytes:
+        return soft_targets
+
 
 class RemoteReader:
     """Sends stand-ins for personal data, and puts the originals back into the answer."""

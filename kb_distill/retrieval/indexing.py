@@ -4,7 +4,9 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 from kb_distill.documents.changes import Change, Changes
 from kb_distill.documents.chunk import Chunk
@@ -12,9 +14,11 @@ from kb_distill.documents.chunking import split_to_fit
 from kb_distill.errors import KBError
 from kb_distill.evaluation.stored import evaluation_folder
 from kb_distill.models.hub import ModelRef
+from kb_distill.models.roles import remember
 from kb_distill.progress import stage
 from kb_distill.retrieval.encoders import Embedder
 from kb_distill.store import Store, chunk_digest
+from kb_distill.workers import Workers
 
 _BATCH = 16  # chunks embedded between two commits
 
@@ -33,7 +37,13 @@ def contents(store: Store, changes: Changes) -> list[Change]:
     return list((documents | {change.path: change for change in changes.read}).values())
 
 
-def index(store: Store, changes: Changes, models: Mapping[str, ModelRef], deadline: float) -> None:
+def index(
+    store: Store,
+    changes: Changes,
+    models: Mapping[str, ModelRef],
+    deadline: float,
+    workers: Workers,
+) -> None:
     """Stores the vectors as they are made, and then switches to the new state in one transaction.
 
     Search thus never meets a chunk without vectors, nor a mixture of old and new.
@@ -43,12 +53,8 @@ def index(store: Store, changes: Changes, models: Mapping[str, ModelRef], deadli
     same = (last := store.get("embedder")) and ModelRef(**last) == ref
     documents = changes.read if same else contents(store, changes)
     if documents:
-        embedder = Embedder(ref)
-        documents = [
-            replace(d, chunks=[piece for c in d.chunks for piece in split_to_fit(c, embedder.fits)])
-            for d in documents
-        ]
-        _embed(store, [c for d in documents for c in d.chunks], embedder, ref.key, deadline)
+        documents = _fitted(documents, Embedder(ref))
+        _embed(store, [c for d in documents for c in d.chunks], ref, deadline, workers)
     if changes.pruned:
         shutil.rmtree(evaluation_folder(store.folder), ignore_errors=True)
     with store.transaction():
@@ -58,20 +64,40 @@ def index(store: Store, changes: Changes, models: Mapping[str, ModelRef], deadli
             store.put_document(document.path, document.sha256, document.chunks, document.cutting)
         store.remove_documents(changes.pruned)
         store.drop_unused_vectors(ref.key)
-        store.set(chunk_size=changes.chunk_size, **{role: asdict(m) for role, m in models.items()})
+        store.set(chunk_size=changes.chunk_size)
+        remember(store, models)
 
 
-def _embed(store: Store, chunks: list[Chunk], model: Embedder, key: str, deadline: float) -> None:
-    done = store.embedded(key)
+def _fitted(documents: list[Change], embedder: Embedder) -> list[Change]:
+    return [
+        replace(d, chunks=[piece for c in d.chunks for piece in split_to_fit(c, embedder.fits)])
+        for d in documents
+    ]
+
+
+def _embed(
+    store: Store, chunks: list[Chunk], ref: ModelRef, deadline: float, workers: Workers
+) -> None:
+    done = store.embedded(ref.key)
     missing = list({d: c for c in chunks if (d := chunk_digest(c)) not in done}.items())
-    with stage("Indexing") as bar:
-        for start in range(0, len(missing), _BATCH):
-            if start and time.monotonic() > deadline:
+    batches = (dict(missing[start : start + _BATCH]) for start in range(0, len(missing), _BATCH))
+    results, left = workers.map(partial(_Embedding, ref), batches), len(missing)
+    with stage("Indexing") as bar, closing(results):
+        for vectors in results:
+            store.put_vectors(ref.key, vectors)
+            left -= len(vectors)
+            bar.advance(1 - left / len(missing), f"{len(missing) - left} chunks")
+            if left and time.monotonic() > deadline:
                 raise KBError(
-                    f"The budget ran out with {len(missing) - start} chunks still to index. "
+                    f"The budget ran out with {left} chunks still to index. "
                     "Run the same command again to continue, or raise --budget."
                 )
-            digests, batch = zip(*missing[start : start + _BATCH], strict=True)
-            vectors = [rows.astype("<f2").tobytes() for rows in model.chunks(batch)]
-            store.put_vectors(key, dict(zip(digests, vectors, strict=True)))
-            bar.advance((start + len(batch)) / len(missing), f"{start + len(batch)} chunks")
+
+
+class _Embedding:
+    def __init__(self, ref: ModelRef) -> None:
+        self._model = Embedder(ref)
+
+    def __call__(self, batch: dict[str, Chunk]) -> dict[str, bytes]:
+        rows = zip(batch, self._model.chunks(list(batch.values())), strict=True)
+        return {digest: vectors.astype("<f2").tobytes() for digest, vectors in rows}

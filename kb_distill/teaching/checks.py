@@ -59,8 +59,12 @@ def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
     return None if is_grounded(answer, chunk) else UNGROUNDED
 
 
+def agree(first: str, second: str) -> bool:
+    return f1(second, first) >= _AGREEMENT and is_yes_or_no(first) == is_yes_or_no(second)
+
+
 def check_second_answer(first: str, second: str, chunk: Chunk) -> str | None:
-    if f1(second, first) < _AGREEMENT or is_yes_or_no(first) != is_yes_or_no(second):
+    if not agree(first, second):
         return DISAGREE
     return None if is_grounded(second, chunk) else UNGROUNDED
 

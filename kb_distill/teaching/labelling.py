@@ -1,14 +1,20 @@
 """Spends the teacher's time on a knowledge base, storing each chunk's pairs as they are made."""
 
+import math
 import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 from kb_distill.errors import KBError
 from kb_distill.material import Material
 from kb_distill.progress import stage
 from kb_distill.prompting import TEACHER_FILES, Prompts, chunk_language
 from kb_distill.store import Labelling, Store, StoredChunk
-from kb_distill.teaching.checks import question_key
-from kb_distill.teaching.teacher import Teacher
+from kb_distill.teaching.checks import DUPLICATE, question_key
+from kb_distill.teaching.teacher import Lesson, Teacher
+from kb_distill.workers import HERE, Workers
 
 # Requests for one chunk. With fewer, reading the passage is most of the cost.
 FEWEST, MOST = 8, 20
@@ -36,40 +42,65 @@ def drop_outdated(store: Store, material: Material, prompts: Prompts) -> None:
     )
 
 
-def label(store: Store, material: Material, teacher: Teacher, deadline: float, seed: int) -> None:
-    """Labels chunks until the deadline, asking more of each when there is time to spare."""
+def label(
+    store: Store,
+    material: Material,
+    load: Callable[[], Teacher],
+    deadline: float,
+    seed: int,
+    workers: Workers = HERE,
+) -> None:
+    """Labels chunks until the deadline. `load` gives each worker its teacher."""
     pairs, chunks = store.pairs(), unlabelled(store)
     asked = {question_key(pair.question) for pair in pairs}
-    digests = {chunk.id: chunk.digest for chunk in store.chunks()}
-    taught = {digests[pair.chunk] for pair in pairs}
-    kept = len(pairs)
-    started, requests = time.monotonic(), 0
-    with stage("Labelling", deadline) as bar:
-        for done, chunk in enumerate(chunks):
+    taught = {material.chunk(pair.chunk).digest for pair in pairs}
+    kept, requests = len(pairs), 0
+    jobs = ((material.chunk(c.id), (len(chunks) - n) / workers.count) for n, c in enumerate(chunks))
+    end = time.time() + deadline - time.monotonic()  # on a clock that other machines share
+    results = workers.map(partial(_Labeller, load, asked, taught, end, seed), jobs)
+    with stage("Labelling", deadline) as bar, closing(results):
+        for done, (record, lesson) in enumerate(results if bar.has_time() else [], 1):
+            # A worker elsewhere does not know what the others have written since it started.
+            digest = material.chunk(record.chunk).digest
+            new = [
+                pair
+                for pair in lesson.pairs
+                if digest not in taught and question_key(pair.question) not in asked
+            ]
+            lesson.drops.update([DUPLICATE] * (len(lesson.pairs) - len(new)))
+            split = _SPLITS[len(taught) % len(_SPLITS)]
+            store.put_labelling(replace(record, split=split, drops=dict(lesson.drops)), new)
+            requests += lesson.requests
+            kept += len(new)
+            asked |= {question_key(pair.question) for pair in new}
+            if new:
+                taught.add(digest)
+            bar.advance(done / len(chunks), f"{done} chunks, {kept} pairs")
             if not bar.has_time() or (not kept and requests >= _HOPELESS):
                 break
-            now = time.monotonic()
-            affordable = requests / (now - started + 1e-9) * (deadline - now) if requests else 0
-            count = int(min(max(affordable / (len(chunks) - done), FEWEST), MOST))
-            # A second copy of a passage would carry it from one split into another.
-            shown = material.chunk(chunk.id)
-            lesson = teacher.label(shown, 0 if chunk.digest in taught else count, asked, seed)
-            split = _SPLITS[len(taught) % len(_SPLITS)]
-            record = Labelling(
-                chunk.id,
-                teacher.speaker.fingerprint,
-                split,
-                dict(lesson.drops),
-                lesson.sample,
-                _seen(shown, teacher.prompts),
-            )
-            store.put_labelling(record, lesson.pairs)
-            requests += lesson.requests
-            kept += len(lesson.pairs)
-            asked |= {question_key(pair.question) for pair in lesson.pairs}
-            if lesson.pairs:
-                taught.add(chunk.digest)
-            bar.advance((done + 1) / len(chunks), f"{done + 1} chunks, {kept} pairs")
+
+
+class _Labeller:
+    """One worker. It asks more of each chunk when it has time to spare."""
+
+    def __init__(
+        self, load: Callable[[], Teacher], asked: set[str], taught: set[str], end: float, seed: int
+    ) -> None:
+        self._teacher, self._asked, self._taught = load(), asked, taught
+        self._end, self._seed = end, seed
+        self._started, self._requests = time.monotonic(), 0
+
+    def __call__(self, job: tuple[StoredChunk, float]) -> tuple[Labelling, Lesson]:
+        """A job is a masked chunk, and how many are left for each worker."""
+        chunk, left = job
+        rate = self._requests / (time.monotonic() - self._started + 1e-9)
+        affordable = MOST if math.isinf(self._end) else rate * (self._end - time.time()) / left
+        # A second copy of a passage would carry it from one split into another.
+        count = 0 if chunk.digest in self._taught else int(min(max(affordable, FEWEST), MOST))
+        lesson = self._teacher.label(chunk, count, self._asked, self._seed)
+        self._requests += lesson.requests
+        fingerprint, seen = self._teacher.speaker.fingerprint, _seen(chunk, self._teacher.prompts)
+        return Labelling(chunk.id, fingerprint, "", {}, lesson.sample, seen), lesson
 
 
 def require_pairs(store: Store) -> None:

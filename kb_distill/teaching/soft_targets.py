@@ -1,5 +1,6 @@
 """The teacher's distribution at each token of an answer, in a size that can be stored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 import torch
@@ -7,6 +8,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from kb_distill.settings import TEMPERATURES
+from kb_distill.teaching.spelling import Spelling
 
 TOP_K = 32
 
@@ -29,6 +31,17 @@ class SoftTargets:
         """(n, k) at this temperature. What a row lacks of 1 is the leftover mass."""
         normaliser = self.log_normalisers[:, TEMPERATURES.index(temperature), None]
         return (self.top_log_probs / temperature - normaliser).exp()
+
+    def spelt(self, spellings: Mapping[int, bytes], temperature: float) -> Spelling:
+        """With bytes in place of ids. Empty if the answer has a control token."""
+        tokens, tops = self.tokens.tolist(), self.top_tokens.tolist()
+        if not spellings.keys() >= {*tokens}:
+            return []
+        log_probs = self.probabilities(temperature).clamp_min(1e-30).log().tolist()
+        return [
+            (spellings[token], [(spellings[t], p) for t, p in both if t in spellings])
+            for token, both in zip(tokens, map(zip, tops, log_probs), strict=True)
+        ]
 
     def to_bytes(self) -> bytes:
         return save({field.name: getattr(self, field.name) for field in fields(self)})

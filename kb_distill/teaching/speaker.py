@@ -9,6 +9,7 @@ import torch
 from kb_distill.models.generation import Generator
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.prompting import NO_ANSWER, Message
+from kb_distill.teaching import spelling
 from kb_distill.teaching.soft_targets import SoftTargets
 
 Conversation = Sequence[Message]
@@ -37,6 +38,9 @@ class Speaker(Protocol):
 
     def answer(self, conversations: Sequence[Conversation], firsts: Sequence[str]) -> list[Spoken]:
         """Greedy replies with soft targets. `firsts` are the likely ones, which it is not shown."""
+
+    def spell(self, soft_targets: bytes) -> bytes:
+        """Its soft targets in the form of `spelling`, which needs no tokenizer to be read."""
 
 
 class LocalSpeaker:
@@ -79,3 +83,7 @@ class LocalSpeaker:
             )
             for reply in replies
         ]
+
+    def spell(self, soft_targets: bytes) -> bytes:
+        soft = SoftTargets.from_bytes(soft_targets)
+        return spelling.to_bytes(soft.spelt(self._tokenizer.spellings, temperature=1.0))

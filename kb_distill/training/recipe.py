@@ -30,6 +30,7 @@ def recipe_for(store: Store, prompts: Prompts, settings: Settings) -> Recipe:
     student = ModelRef(**store.get("student")).key
     options = [settings.alpha, settings.temperature, settings.epochs, settings.seed]
     remembered = [store.get("mask") or "data", bool(store.get("closed_book"))]
+    batch = [settings.batch] if (settings.batch or 1) > 1 else []
     fingerprint = prompts.fingerprint(STUDENT_FILES, ["en", "zh"])
-    method = json.dumps([student, fingerprint, *options, *remembered])
+    method = json.dumps([student, fingerprint, *options, *remembered, *batch])
     return Recipe(method, [pair.id for pair in store.pairs()])

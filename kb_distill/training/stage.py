@@ -9,6 +9,7 @@ from kb_distill.models.chat import ChatTokenizer
 from kb_distill.progress import say
 from kb_distill.prompting import STUDENT_FILES
 from kb_distill.run import Run
+from kb_distill.training import team
 from kb_distill.training.examples import reading_examples, recall_examples
 from kb_distill.training.recipe import Recipe
 from kb_distill.training.targets import Targets
@@ -20,7 +21,7 @@ _RECALL_PASSES = 3  # times the epochs: a fact takes more repetition than a skil
 def train_version(run: Run, recipe: Recipe, draft: Path) -> dict[str, Any]:
     """Writes the adapters and prompts to `draft`, and says what was done."""
     store, settings, folder = run.store, run.settings, run.student.folder()
-    targets = Targets(ChatTokenizer(folder), run.teacher, settings.temperature)
+    targets = Targets(ChatTokenizer(folder), run.teachers[0], settings.temperature)
     pairs = run.material.pairs(soft_targets=True)
     run.prompts.save(STUDENT_FILES, draft / "prompts")
     checkpoint, deadline = recipe.checkpoint(store.folder), run.plan.training
@@ -36,6 +37,7 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> dict[str, Any]:
     if not soft:
         say("The teacher gave no usable log-probabilities, so training is on its text alone.")
     first = (2 * time.monotonic() + deadline) / 3 if closed_book else deadline
+    team.enlist(run.student, settings)
     training = train(folder, start, examples, settings, first, checkpoint, draft)
     if closed_book:
         facts = recall_examples(pairs, store.rewordings(), run.prompts, targets)

@@ -31,6 +31,7 @@ class Stepper:
     def __init__(self, model: Any, settings: Settings) -> None:
         self._model, self._settings = model, settings
         self._parts = 1
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
 
     def backward(self, examples: Sequence[Mapping[str, Any]]) -> float:
         """Sets the gradient, and returns the loss. Short of memory, it works in smaller parts."""

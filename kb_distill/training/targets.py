@@ -23,29 +23,27 @@ class Targets:
         if not pair.soft_targets:
             return self.hard(pair.answer)
         if pair.tokenizer == spelling.FINGERPRINT:
-            return self._carried(pair, spelling.from_bytes(pair.soft_targets, self._temperature))
+            return self._carried(pair, spelling.opinions(pair.soft_targets, self._temperature))
         soft = SoftTargets.from_bytes(pair.soft_targets)
-        tokens, tops = soft.tokens.tolist(), soft.top_tokens.tolist()
-        probabilities = soft.probabilities(self._temperature)
         if pair.tokenizer == self.tokenizer.fingerprint:
-            return {"target": tokens, "top_tokens": tops, "top_probs": probabilities.tolist()}
+            return {
+                "target": soft.tokens.tolist(),
+                "top_tokens": soft.top_tokens.tolist(),
+                "top_probs": soft.probabilities(self._temperature).tolist(),
+            }
         if pair.tokenizer != self._foreign.fingerprint:
             return self.hard(pair.answer)
-        spelt = self._foreign.spellings
-        rows = [
-            (spelt[token], [(spelt[t], p) for t, p in zip(top, row, strict=True) if t in spelt])
-            for token, top, row in zip(tokens, tops, probabilities.log().tolist(), strict=True)
-        ]
-        return self._carried(pair, rows)
+        return self._carried(pair, [soft.spelt(self._foreign.spellings, self._temperature)])
 
     def hard(self, answer: str) -> dict[str, Any]:
         target = [*self.tokenizer.encode(answer), self.tokenizer.stop]
         return _columns(target, [{} for _ in target])
 
-    def _carried(self, pair: Pair, rows: spelling.Spelling) -> dict[str, Any]:
+    def _carried(self, pair: Pair, opinions: list[spelling.Spelling]) -> dict[str, Any]:
         target = self.hard(pair.answer)["target"]
         spelt = [self.tokenizer.spellings[token] for token in target]
-        return _columns(target, spelling.align(rows, target, spelt, self._ids))
+        aligned = [spelling.align(opinion, target, spelt, self._ids) for opinion in opinions]
+        return _columns(target, list(map(spelling.average, zip(*aligned, strict=True))))
 
     @cached_property
     def _foreign(self) -> ChatTokenizer:

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from kb_distill.progress import say, stage
 from kb_distill.settings import Settings
+from kb_distill.training import team
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 
@@ -43,14 +44,13 @@ def train(
     stepper = Stepper(model, settings)
     if start:
         set_peft_model_state_dict(model, load_file(start / "adapter_model.safetensors"))
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
+    optimiser = torch.optim.AdamW(stepper.weights, weight_decay=0.0, fused=True)
     rng = random.Random(settings.seed)
     keys, epochs = list(examples["group"]), settings.epochs * passes
     groups = [indices for _ in range(epochs) for indices in group(keys, rng)]
-    steps = len(groups[:most_steps])
+    due, size = groups[:most_steps], settings.batch or team.size()
 
-    losses: list[float] = []
+    losses: list[float] = []  # one a pack, so a checkpoint suits any number of processes
     progress = 0.0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
@@ -71,13 +71,14 @@ def train(
     resumed_at, saved = progress, time.monotonic()
     with stage("Training", deadline) as bar:
         while progress < 1:
-            warm = min(1.0, (len(losses) + 1) / _WARM_UP_STEPS)
+            warm = min(1.0, (len(losses) / size + 1) / _WARM_UP_STEPS)
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * warm * (1 - progress)
-            losses.append(stepper.backward([examples[i] for i in groups[len(losses)]]))
-            torch.nn.utils.clip_grad_norm_(weights, 1.0)
+            batch = [[examples[i] for i in pack] for pack in due[len(losses) : len(losses) + size]]
+            losses += team.backward(stepper, batch)
+            torch.nn.utils.clip_grad_norm_(stepper.weights, 1.0)
             optimiser.step()
             by_time = resumed_at + (1 - resumed_at) * bar.time_used
-            progress = max(len(losses) / steps, by_time)
+            progress = max(len(losses) / len(due), by_time)
             recent = sum(losses[-20:]) / len(losses[-20:])
             bar.advance((progress - resumed_at) / (1 - resumed_at), f"loss {recent:.2f}")
             if progress >= 1 or time.monotonic() - saved > _CHECKPOINT_SECONDS:
