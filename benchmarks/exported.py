@@ -4,8 +4,7 @@
     python benchmarks/exported.py kb/versions/v1 QUESTIONS.jsonl search.jsonl --out runs/exported
 
 All read each answerable question's top passage, sent as one user message, so the system prompt,
-the template and the stop token are the export's own. `llama-server` and `ollama` must be on PATH
-(from conda-forge, in an environment each: together, Ollama loads llama.cpp's library and crashes).
+the template and the stop token are the export's own. `llama-server` and `ollama` must be on PATH.
 Exports and replies stay in --out, and are reused: delete one to make it again.
 """
 
@@ -13,20 +12,19 @@ import argparse
 import json
 import os
 import random
-import socket
-import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import Request
 
 import psutil
 import torch
-from figures import Records, percent
+from engines_on_loopback import MODEL, OPEN, llama_server, ollama
+from figures import Records, half_interval, percent
 from quality import read_lines
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
@@ -39,7 +37,6 @@ from kb_distill.language import language_of
 from kb_distill.prompting import NO_ANSWER, Prompts
 
 Ask = Callable[[Records], tuple[str, bool, int]]  # to the answer, whether it stopped, prompt tokens
-OPEN = partial(build_opener(ProxyHandler({})).open, timeout=120)
 
 
 @contextmanager
@@ -67,69 +64,17 @@ def in_transformers(folder: Path, threads: int) -> Iterator[Ask]:
 
 
 @contextmanager
-def in_llama_cpp(folder: Path, threads: int) -> Iterator[Ask]:
-    port = free_port()
-    command = ["llama-server", "-m", next(folder.glob("*.gguf")), "--threads", threads]
-    command += ["--host", "127.0.0.1", "--port", port, "--parallel", 1, "--ctx-size", 2048]
-
+def served(start: Callable[..., Any], folder: Path, threads: int) -> Iterator[Ask]:
     def ask(messages: Records) -> tuple[str, bool, int]:
-        reply = post(port, "v1/chat/completions", messages=messages, max_tokens=MAX_ANSWER_TOKENS)
+        body = {"model": MODEL, "messages": messages, "max_tokens": MAX_ANSWER_TOKENS}
+        with OPEN(Request(f"{url}/v1/chat/completions", json.dumps(body).encode())) as response:
+            reply = json.load(response)
         (choice,) = reply["choices"]
         stopped = choice["finish_reason"] == "stop"
         return choice["message"]["content"], stopped, reply["usage"]["prompt_tokens"]
 
-    with serving(command, {}, f"{port}/health", folder.parent / "llama.cpp.log"):
+    with start(folder, threads) as url:
         yield ask
-
-
-@contextmanager
-def in_ollama(folder: Path, threads: int) -> Iterator[Ask]:
-    port, home = free_port(), folder.parent.resolve() / "ollama"
-    settings = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-    settings |= {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
-    home.mkdir(exist_ok=True)
-    chat = partial(post, port, "api/chat", model="student", options={"num_thread": threads})
-
-    def ask(messages: Records) -> tuple[str, bool, int]:
-        reply = chat(messages=messages, stream=False)
-        stopped = reply["done_reason"] == "stop"
-        return reply["message"]["content"], stopped, reply["prompt_eval_count"]
-
-    with serving(["ollama", "serve"], settings, f"{port}/", folder.parent / "ollama.log"):
-        create = ["ollama", "create", "student"]
-        subprocess.run(
-            create, cwd=folder, env=os.environ | settings, check=True, capture_output=True
-        )
-        chat(messages=[])  # loads it
-        yield ask
-
-
-@contextmanager
-def serving(command: list[Any], settings: dict[str, str], health: str, log: Path) -> Iterator[None]:
-    with log.open("wb") as file:
-        arguments = list(map(str, command))
-        server = subprocess.Popen(arguments, env=os.environ | settings, stdout=file, stderr=file)
-    try:
-        while server.poll() is None:
-            with suppress(OSError), OPEN(f"http://127.0.0.1:{health}"):
-                break
-            time.sleep(0.2)
-        else:
-            raise SystemExit(f"{command[0]} did not start: see {log}.")
-        yield
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def post(port: int, route: str, **body: Any) -> Any:
-    with OPEN(Request(f"http://127.0.0.1:{port}/{route}", json.dumps(body).encode())) as response:
-        return json.load(response)
 
 
 def answer_all(ask: Ask, prompts: list[str]) -> Records:
@@ -156,7 +101,7 @@ def figures(replies: Records, reference: Records, golds: list[list[str]]) -> dic
         "questions": len(replies),
         "f1": percent(scores(replies)),
         "f1_change": percent(changes),
-        "f1_change_95": round(196 * stdev(changes) / len(changes) ** 0.5, 1),
+        "f1_change_95": half_interval(changes),
         "same_answer": percent(a["answer"] == b["answer"] for a, b in pairs),
         "same_prompt_length": percent(a["prompt_tokens"] == b["prompt_tokens"] for a, b in pairs),
         "stopped": percent(reply["stopped"] for reply in replies),
@@ -194,8 +139,8 @@ def main() -> None:
     runs = [("transformers", "hf", export_hf, in_transformers)]
     for bits in args.bits:
         export = partial(export_gguf, bits=bits)
-        runs.append((f"llama.cpp-q{bits}", f"q{bits}", export, in_llama_cpp))
-        runs.append((f"ollama-q{bits}", f"q{bits}", export, in_ollama))
+        runs.append((f"llama.cpp-q{bits}", f"q{bits}", export, partial(served, llama_server)))
+        runs.append((f"ollama-q{bits}", f"q{bits}", export, partial(served, ollama)))
     reference: Records = []
     for name, form, export, start in runs:
         saved = args.out / f"{name}-{len(prompts)}.json"

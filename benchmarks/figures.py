@@ -38,7 +38,7 @@ def answer_figures(questions: Records, answers: Records) -> dict[str, Any]:
     return {
         "answerable": len(scores),
         "f1": percent(scores),
-        "f1_95": _half_interval(scores),
+        "f1_95": half_interval(scores),
         "unaided_right": percent(right for right, a in given if not a["escalated"]),
         "auroc": _auroc(given),
         "student_share": percent(not answer["escalated"] for answer in answerable),
@@ -55,7 +55,7 @@ def change(questions: Records, before: Records, after: Records) -> dict[str, flo
         for q, old, new in zip(questions, before, after, strict=True)
         if q["answers"]
     ]
-    return {"f1": round(100 * fmean(gains), 1), "f1_95": _half_interval(gains)}
+    return {"f1": round(100 * fmean(gains), 1), "f1_95": half_interval(gains)}
 
 
 def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def citation_figures(questions: Records, answers: Records, corpus: Path) -> dict
     }
 
 
-def _half_interval(scores: list[float]) -> float:
+def half_interval(scores: list[float]) -> float:
     return round(196 * stdev(scores) / len(scores) ** 0.5, 1)
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kb_distill.errors import KBError
 
@@ -23,7 +24,7 @@ class Settings:
 
     budget: str = "30m"
     index_only: bool = False
-    teacher: str | Sequence[str] | None = None
+    teacher: str | Path | Sequence[str | Path] | None = None
     teacher_url: str | None = None
     student: str | None = None
     embedder: str | None = None
@@ -43,8 +44,8 @@ class Settings:
 
     @property
     def teachers(self) -> list[str]:
-        named = self.teacher if isinstance(self.teacher, Sequence) else [self.teacher]
-        return [str(n) for n in ([named] if isinstance(named, str) else named) if n]
+        named = self.teacher or []
+        return [str(name) for name in ([named] if isinstance(named, str | Path) else named)]
 
     def __post_init__(self) -> None:
         parse_budget(self.budget)

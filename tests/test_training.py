@@ -1,10 +1,14 @@
 import json
 import math
 import shutil
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
+from engines_on_loopback import free_port
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import load_file
 
@@ -134,8 +138,8 @@ def test_a_pack_has_the_loss_of_its_examples_read_alone(examples, small_model):
     assert float(packed) == pytest.approx(float(total / weight), rel=1e-3)
 
 
-def run(student, examples, folder, start=None, deadline=math.inf, epochs=2):
-    settings = Settings(epochs=epochs)
+def run(student, examples, folder, start=None, deadline=math.inf, epochs=2, batch=None):
+    settings = Settings(epochs=epochs, batch=batch)
     done = trainer.train(
         student, start, examples, settings, deadline, folder.with_suffix(".pt"), folder
     )
@@ -162,6 +166,19 @@ def test_a_resumed_run_equals_an_unbroken_one(examples, small_model, tmp_path, m
     assert len(steps) == len(unbroken["losses"]) + 1
     assert resumed == unbroken
     torch.testing.assert_close(weights, expected)
+
+
+def test_two_processes_equal_one_at_the_same_batch(examples, small_model, tmp_path):
+    examples.save_to_disk(tmp_path / "examples")
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    launch += ["--num_processes", "2", "--main_process_port", str(free_port())]
+    script = Path(__file__).with_name("team_process.py")
+    subprocess.run([*launch, script, small_model, tmp_path], check=True)
+    two = load_file(tmp_path / "two" / "adapter_model.safetensors")
+    _, one = run(small_model, examples, tmp_path / "one", batch=2)
+    # The B matrices start at zero, so they are all that was learnt.
+    learnt = [torch.cat([w[n].flatten() for n in one if "lora_B" in n]) for w in (one, two)]
+    assert (learnt[0] - learnt[1]).norm() < 0.05 * learnt[0].norm()
 
 
 def test_with_no_time_left_a_run_keeps_what_it_started_from(examples, small_model, tmp_path):

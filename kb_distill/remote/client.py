@@ -18,6 +18,12 @@ _SECONDS = 120.0  # for one reply
 _TOP = 20  # the most that OpenAI, Ollama and vLLM give
 _THINKING_TOKENS = 2048
 _THOUGHTS = re.compile(r".*</think>|^\s*<think>.*", re.DOTALL)
+# A server reads a control token inside a message as that token. These are the common families'.
+_CONTROL = re.compile(
+    r"<(?=[|｜]|/?(?:s|think|tool_call|tool_response|bos|eos|(?:start|end)_of_turn)>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)\])"
+)
+_BREAK = "\u200b"  # has no width
 _OPTIONAL = ("chat_template_kwargs", "logprobs", "temperature", "seed", "max_tokens")
 
 
@@ -71,18 +77,23 @@ class Server:
             self._thinking = _THINKING_TOKENS
             return self.complete(messages, max_tokens, retries, **options)
         spelling = _spelling((choice.get("logprobs") or {}).get("content") or [], text)
+        text = text.replace(_BREAK, "")
         return Completion(text, finished and bool(text), spelling, usage.get("prompt_tokens"))
 
     def _post(
         self, messages: Sequence[Message], most: int, retries: int, options: dict[str, Any]
     ) -> dict[str, Any]:
         client = self._client.with_options(max_retries=retries)
+        plain = [
+            {"role": m.role, "content": _CONTROL.sub(rf"\g<0>{_BREAK}", m.content)}
+            for m in messages
+        ]
         while True:
             wanted = {"chat_template_kwargs": {"enable_thinking": False}, "max_tokens": most}
             body = {k: v for k, v in (wanted | options).items() if k not in self._refused}
             body |= {"top_logprobs": _TOP} if "logprobs" in body else {}
             body |= {} if "max_tokens" in body else {"max_completion_tokens": most}
-            request = {"model": self.model, "messages": [vars(message) for message in messages]}
+            request = {"model": self.model, "messages": plain}
             try:
                 reply: Any = client.post("/chat/completions", cast_to=object, body=request | body)
                 if not isinstance(reply["choices"][0]["message"], dict):

@@ -93,7 +93,7 @@ def _tell(order: Any) -> Any:
 
 
 def _share(stepper: Stepper, batch: Batch) -> tuple[Tensor, Tensor]:
-    """This process's part of a step. The first gets the sum of all the gradients, and the losses."""
+    """This process's part of a step. The first gets the summed gradient, and every loss."""
     weights = stepper.weights
     if _team.size > 1:
         with torch.no_grad():
