@@ -12,14 +12,16 @@ import json
 import random
 import shutil
 from pathlib import Path
-from typing import Any
 
-from figures import answer_figures, change
+from figures import Records, answer_figures, change
 from load import serve
-from quality import read_lines, run, write_questions
+from quality import read_lines, run
+from student_alone import student_answers
 
 from kb_distill import KnowledgeBase
+from kb_distill.answering.answerer import gate_of
 from kb_distill.monitoring.learning import KIND
+from kb_distill.versions import active_version
 
 
 def main() -> None:
@@ -33,20 +35,22 @@ def main() -> None:
     kb = KnowledgeBase(shutil.copytree(args.kb, out / "kb"))
     questions = read_lines(args.questions)
     random.Random(0).shuffle(questions)
-    asked, scored = questions[::2], questions[1::2]
-    file = write_questions(out / "scored.jsonl", scored)
+    asked, scored = questions[::2], [q for q in questions[1::2] if q["answers"]]
 
-    def answers(when: str) -> dict[str, list[dict[str, Any]]]:
-        routes = ("student", "auto")
-        return {r: run(out, f"{when}-{r}", "ask", "--route", r, "--file", file) for r in routes}
+    def answers() -> Records:
+        answerer = KnowledgeBase(kb.folder).load()
+        with kb.store() as store:
+            version = active_version(store)
+        student = answerer.reader("student", version)
+        return student_answers(answerer.retriever, student, gate_of(version[1]), scored)
 
-    before, old = answers("before"), kb.status()
+    before, old = answers(), kb.status()
     with serve(kb.folder) as server:
         replies = [server.ask(question["question"]) for question in asked]
     run(out, "ingest", "ingest", *for_ingest)
     newest = kb.versions()[-1]
     kb.promote(newest.name)  # it is measured even if ingest found it no better
-    after = answers("after")
+    after = answers()
 
     report = {
         "asked": len(asked),
@@ -55,13 +59,10 @@ def main() -> None:
         "chunks_newly_labelled": kb.status().labelled_chunks - old.labelled_chunks,
         "versions": [old.active_version, newest.name],
         "made_active_by_ingest": newest.active,
+        "before": answer_figures(scored, before),
+        "after": answer_figures(scored, after),
+        "change": change(scored, before, after),
     }
-    for route in before:
-        report[route] = {
-            "before": answer_figures(scored, before[route]),
-            "after": answer_figures(scored, after[route]),
-            "change": change(scored, before[route], after[route]),
-        }
     (out / "report.json").write_text(json.dumps(report, indent=2), encoding="utf-8")
     print(json.dumps(report, indent=2))
 

@@ -35,6 +35,11 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in file if line.strip()]
 
 
+def sampled(questions: list[dict[str, Any]], count: int | None) -> list[dict[str, Any]]:
+    drawn = random.Random(0).sample(range(len(questions)), count or len(questions))
+    return [questions[index] for index in sorted(drawn)]
+
+
 def write_questions(path: Path, questions: list[dict[str, Any]]) -> str:
     """Only the questions: the gold answers never reach the product."""
     lines = [json.dumps({"question": question["question"]}) for question in questions]
@@ -55,10 +60,7 @@ def main() -> None:
     out = args.out
     out.mkdir(parents=True, exist_ok=True)
 
-    questions = read_lines(args.questions)
-    if args.sample:
-        drawn = random.Random(0).sample(range(len(questions)), args.sample)
-        questions = [questions[index] for index in sorted(drawn)]
+    questions = sampled(read_lines(args.questions), args.sample)
     answerable = [question for question in questions if question["answers"]]
     all_file = write_questions(out / "questions.jsonl", questions)
     answerable_file = write_questions(out / "answerable.jsonl", answerable)

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import ray
 import ray.data
-from ray.data.exceptions import ExecutionTimeoutError
+from ray.data.exceptions import ExecutionTimeoutError, SystemException
 from ray.exceptions import RayError
 
 from kb_distill.errors import KBError
@@ -70,7 +70,7 @@ class Cluster(Workers):
                     if isinstance(result := pickle.loads(row["result"]), KBError):
                         raise KBError(f"On a worker: {result}")
                     yield result
-            except (RayError, ExecutionTimeoutError) as error:
+            except (RayError, ExecutionTimeoutError, SystemException) as error:
                 raise KBError(
                     f"The Ray cluster failed: {str(error).strip().splitlines()[-1]}\nCheck that "
                     "its nodes have kb-distill and enough memory. The same command continues."

@@ -2,11 +2,12 @@
 
 import math
 import os
-import subprocess
+import secrets
 import sys
 import time
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import psutil
 import pytest
@@ -33,28 +34,18 @@ NOTES = {
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    home, port = tmp_path_factory.mktemp("ray"), free_port()
+    home = tmp_path_factory.mktemp("ray")
     # Without this file, the head asks the network which cloud it is in.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps it on loopback
         cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
         env = os.environ | {"HOME": str(home), "HF_HOME": HF_HOME, "XDG_CACHE_HOME": cache}
-        start = [Path(sys.executable).with_name("ray"), "start", "--block"]
-        start += ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
-        head = ["--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false"]
-        worker = [f"--address=127.0.0.1:{port}", "--num-cpus=1"]
-        nodes = []
-        try:
-            for options in head, worker, worker:
-                nodes.append(node := psutil.Popen(start + options, env=env, stdout=subprocess.PIPE))
-                assert any(b"Ray runtime started" in line for line in node.stdout)
-            yield f"127.0.0.1:{port}"
-        finally:
-            for process in [p for node in nodes for p in [node, *node.children(recursive=True)]]:
-                if process.is_running():
-                    process.kill()
+        command = [sys.executable, Path(__file__).with_name("ray_process.py")]
+        with Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True) as cluster:
+            yield next(line.strip() for line in cluster.stdout if line.startswith("127."))
 
 
 def contents(kb):

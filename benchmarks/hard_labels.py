@@ -1,0 +1,88 @@
+"""The active student against a twin that learnt from the same pairs without soft targets.
+
+    python benchmarks/hard_labels.py KB QUESTIONS.jsonl --sample 200 --out runs/hard
+
+The student must come from one ingest with the default seed. The twin takes the same steps on the
+same examples. Each further seed trains both again. Answers stay in --out, and are reused.
+"""
+
+import argparse
+import json
+import math
+from pathlib import Path
+
+from figures import Records, answer_figures
+from quality import read_lines, sampled
+from student_alone import student_answers
+
+from kb_distill import KnowledgeBase, versions
+from kb_distill.answering.answerer import gate_of
+from kb_distill.answering.reader import ModelReader
+from kb_distill.evaluation.figures import difference
+from kb_distill.evaluation.measures import best_f1
+from kb_distill.material import Material
+from kb_distill.models.chat import ChatTokenizer
+from kb_distill.models.hub import ModelRef
+from kb_distill.models.language_model import load_model
+from kb_distill.prompting import Prompts
+from kb_distill.settings import Settings
+from kb_distill.store import Store
+from kb_distill.training.examples import reading_examples
+from kb_distill.training.targets import Targets
+from kb_distill.training.trainer import train
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kb", type=Path)
+    parser.add_argument("questions", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
+    parser.add_argument("--seeds", type=int, default=1)
+    args = parser.parse_args()
+    questions = [q for q in sampled(read_lines(args.questions), args.sample) if q["answers"]]
+
+    store, retriever = Store(args.kb), KnowledgeBase(args.kb).load().retriever
+    name, version = versions.active_version(store)
+    own, student = versions.version_folder(args.kb, name), ModelRef(**version.student).folder()
+    alpha, temperature, losses = (version.training[k] for k in ("alpha", "temperature", "losses"))
+    material, prompts = Material(store), Prompts(own / "prompts")
+    targets = Targets(ChatTokenizer(student), ModelRef(**version.teacher), temperature)
+    pairs = material.pairs(soft_targets=True)
+    examples = reading_examples(pairs, material.chunk, retriever, prompts, targets)
+
+    def answers(weight: float, seed: int) -> Records:
+        (out := args.out / f"alpha-{weight:g}-seed-{seed}").mkdir(parents=True, exist_ok=True)
+        if not (saved := out / f"answers-{len(questions)}.json").exists():
+            adapter = own if (weight, seed) == (alpha, 0) else out
+            if adapter == out:
+                settings = Settings(alpha=weight, temperature=temperature, seed=seed)
+                end = math.inf, out / "checkpoint.pt", out
+                train(student, None, examples, settings, *end, most_steps=len(losses))
+            reader = ModelReader(load_model(student, adapter, out / "cache"), prompts.student)
+            found = student_answers(retriever, reader, gate_of(version), questions)
+            saved.write_text(json.dumps(found), encoding="utf-8")
+        return json.loads(saved.read_text(encoding="utf-8"))
+
+    soft, hard = ([answers(a, seed) for seed in range(args.seeds)] for a in (alpha, 1.0))
+    gains = [
+        [
+            best_f1(ours["answer"], q["answers"]) - best_f1(theirs["answer"], q["answers"])
+            for q, ours, theirs in zip(questions, *both, strict=True)
+        ]
+        for both in zip(soft, hard, strict=True)
+    ]
+    has_soft = [any(token) for pair in pairs for token in targets.of(pair)["top_probs"]]
+    report = {
+        "pairs": len(pairs),
+        "steps": len(losses),
+        "answer_tokens_with_soft_targets": round(100 * sum(has_soft) / len(has_soft), 1),
+        "soft": [answer_figures(questions, found) for found in soft],
+        "hard_f1": [answer_figures(questions, found)["f1"] for found in hard],
+        "soft_less_hard": difference(gains),
+    }
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

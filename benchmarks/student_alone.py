@@ -1,0 +1,27 @@
+"""The student's answers, and which of them `auto` would escalate. No teacher is run."""
+
+import time
+
+from figures import Records
+
+from kb_distill.answering.choosing import PASSAGES, read
+from kb_distill.answering.reader import Reader
+from kb_distill.answering.routing import Gate, cascade
+from kb_distill.retrieval.search import Retriever
+
+
+def student_answers(
+    retriever: Retriever, student: Reader, gate: Gate, questions: Records
+) -> Records:
+    def answer(question: str) -> dict[str, object]:
+        started = time.monotonic()
+        reading = read(student, question, hits := retriever.search(question, PASSAGES))
+        return {
+            "answer": reading.answer,
+            "confidence": reading.confidence(gate.shift),
+            # That is settled before the teacher speaks, so the student can stand in for it.
+            "escalated": cascade(hits, lambda: reading, lambda: reading, gate).escalated,
+            "seconds": time.monotonic() - started,
+        }
+
+    return [answer(question["question"]) for question in questions]
