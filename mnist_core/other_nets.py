@@ -66,4 +66,7 @@ class FeatureNet(nn.Sequential):
             *(nn.Conv2d(32, 64, 3, padding=1), MaxPool(), nn.ReLU()),
             *(nn.Flatten(), nn.Linear(64 * 7 * 7, classes)),
         )
+        # A few images cannot undo a random last layer, which would stay as noise on all others.
+        for weights in self[-1].parameters():
+            nn.init.zeros_(weights)
         self.to(memory_format=torch.channels_last)

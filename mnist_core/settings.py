@@ -31,7 +31,7 @@ DEFAULTS = {
     "mutual": Settings(
         seeds=3, temperature=2, alpha=0.5, epochs=5, learning_rate=3e-3, anneal=True
     ),
-    "self": Settings(seeds=3, temperature=3, alpha=0.5, epochs=6, learning_rate=3e-3, anneal=True),
+    "self": Settings(seeds=3, temperature=1, alpha=0.5, epochs=6, learning_rate=3e-3, anneal=True),
     "dataset": Settings(
         seeds=1, temperature=0.2, alpha=0, epochs=8, learning_rate=0.03, anneal=True
     ),

@@ -22,7 +22,7 @@ LEARNERS = 5
 LEARNER_STEPS = 100
 LEARNER_RATE = 1e-3
 LEARNER_BATCH = 100
-LABEL_SCALE = 0.1
+LABEL_SCALE = 0.5  # how fast the labels move, against the pixels
 
 
 class SmallSet(nn.Module):
