@@ -1,22 +1,34 @@
+from importlib.resources import files
+
 import pytest
 from transformers import AutoTokenizer
 
 from kb_distill import KBError
 from kb_distill.documents.chunk import Chunk
+from kb_distill.models.chat import ChatTokenizer
 from kb_distill.prompting import TEACHER_FILES, Prompts, draft_text, parse_draft
 
 CHUNK = Chunk("The hull is ochre.", "The vessel")
 
 
-def test_prompts_match_the_models_own_chat_template(small_model, tokenizer):
+@pytest.mark.parametrize("template", [None, "qwen3", "qwen3_instruct_2507"])
+def test_prompts_match_the_models_own_chat_template(small_model, template, tmp_path):
     own, prompts = AutoTokenizer.from_pretrained(small_model), Prompts()
+    if template:  # those of the default models for Chinese and for GPUs, as TRL ships them
+        path = files("trl") / "chat_templates" / f"{template}.jinja"
+        own.chat_template = path.read_text(encoding="utf-8")
+    own.save_pretrained(tmp_path)
+    tokenizer = ChatTokenizer(tmp_path)
     for messages in (
         prompts.student(CHUNK, "What colour?"),
         prompts.answer(CHUNK, "What colour?"),
         prompts.ask(None, CHUNK.text, "fact"),
     ):
-        expected = own.apply_chat_template([vars(m) for m in messages], add_generation_prompt=True)
+        expected = own.apply_chat_template(
+            [vars(m) for m in messages], add_generation_prompt=True, enable_thinking=False
+        )
         assert tokenizer.prompt(messages) == expected["input_ids"]
+        assert own.decode(expected["input_ids"]).endswith("</think>\n\n") == (template == "qwen3")
 
 
 def test_control_tokens_and_template_syntax_in_text_stay_text(tokenizer):

@@ -99,6 +99,13 @@ def test_the_page_stands_alone_and_text_stays_text(evaluated):
     assert "33.3" in page.text and "has not been evaluated" not in page.text
 
 
+@pytest.mark.parametrize("soft", [0, 3])
+def test_training_without_soft_targets_is_pointed_out(soft):
+    training = {"examples": 3, "epochs": 1, "alpha": 0.7, "temperature": 1, "losses": [2, 1]}
+    chart = charts.loss_chart("Training", training | {"soft_examples": soft})
+    assert ("text alone" in repr(chart)) == (not soft)
+
+
 def test_the_surest_wrong_answer_comes_first(evaluated):
     assert re.findall(r"(?:Unsure|Fine|Sure)\?", page_of(evaluated)) == ["Sure?", "Unsure?"]
 

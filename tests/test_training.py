@@ -90,6 +90,16 @@ def test_a_student_is_never_trained_on_foreign_ids(pairs, small_model, tmp_path)
     assert all(probabilities[0] > 0.9 for probabilities in row["top_probs"])
 
 
+def test_a_teacher_padded_further_than_the_student_lends_it_no_padding(tokenizer):
+    tokens, logits = [*tokenizer.encode("red"), tokenizer.stop], torch.zeros(2, 49152 + 128)
+    logits[[0, 1], tokens], logits[:, -1] = 20, 19
+    soft = SoftTargets.of(tokens, logits.log_softmax(-1)).to_bytes()
+    pair = Pair("fact", "", "red", soft, 0, 0, "train", tokenizer.fingerprint)
+    row = Targets(tokenizer, ModelRef("unused"), 1.0).of(pair)
+    assert max(map(max, row["top_tokens"])) < 49152
+    assert list(map(sum, row["top_probs"])) == pytest.approx([1 / (1 + 1 / math.e)] * 2, abs=0.01)
+
+
 def test_closed_book_examples_have_every_wording_and_no_passage(pairs, tokenizer, small_model):
     targets = Targets(tokenizer, ModelRef(str(small_model)), 1.0)
     rows = recall_examples(pairs, {0: ["How is the hull painted?"]}, Prompts(), targets)

@@ -82,10 +82,13 @@ def reliability_chart(evaluation: dict[str, Any]) -> Chart | None:
 def loss_chart(title: str, training: dict[str, Any]) -> Chart | None:
     if not (losses := [loss for loss in training.get("losses", []) if math.isfinite(loss)]):
         return None
+    method = f"at alpha {training['alpha']:g} and T {training['temperature']:g}"
+    if training.get("soft_examples") == 0:
+        method = "on the teacher's text alone, since it gave no usable log-probabilities"
     chart = Chart(
         title,
-        f"{training['examples']} examples for {training['epochs']:g} epochs, at alpha "
-        f"{training['alpha']:g} and T {training['temperature']:g}. The dark line is a moving mean.",
+        f"{training['examples']} examples for {training['epochs']:g} epochs, {method}. "
+        "The dark line is a moving mean.",
         "Step",
         "Loss",
         _round_end(max(len(losses), 5)),

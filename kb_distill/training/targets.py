@@ -26,10 +26,12 @@ class Targets:
             return self._carried(pair, spelling.opinions(pair.soft_targets, self._temperature))
         soft = SoftTargets.from_bytes(pair.soft_targets)
         if pair.tokenizer == self.tokenizer.fingerprint:
+            # A teacher's output may be padded further past the vocabulary than the student's.
+            real = soft.top_tokens < self.tokenizer.size
             return {
                 "target": soft.tokens.tolist(),
-                "top_tokens": soft.top_tokens.tolist(),
-                "top_probs": soft.probabilities(self._temperature).tolist(),
+                "top_tokens": soft.top_tokens.where(real, soft.tokens[:, None]).tolist(),
+                "top_probs": (soft.probabilities(self._temperature) * real).tolist(),
             }
         if pair.tokenizer != self._foreign.fingerprint:
             return self.hard(pair.answer)
