@@ -3,8 +3,8 @@
     python benchmarks/learning.py KB QUESTIONS.jsonl --out runs/learning --budget 30m
 
 A copy of the knowledge base is served half of the questions, without their answers, and ingested
-again. The other half is scored before and after. Start from one whose chunks are all labelled, or
-the new labels share the credit. Options that this script does not know go to `kb-distill ingest`.
+again. The other half is scored before and after. That ingest labels no further chunks, which would
+share the credit, but it does train on the earlier pairs once more.
 """
 
 import argparse
@@ -12,10 +12,11 @@ import json
 import random
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 from figures import Records, answer_figures, change
 from load import serve
-from quality import read_lines, run
+from quality import read_lines
 from student_alone import student_answers
 
 from kb_distill import KnowledgeBase
@@ -25,11 +26,12 @@ from kb_distill.versions import active_version
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kb", type=Path)
     parser.add_argument("questions", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="a folder that does not exist yet")
-    args, for_ingest = parser.parse_known_args()
+    parser.add_argument("--budget", default="30m")
+    args = parser.parse_args()
     out = args.out
     out.mkdir(parents=True)
     kb = KnowledgeBase(shutil.copytree(args.kb, out / "kb"))
@@ -47,7 +49,8 @@ def main() -> None:
     before, old = answers(), kb.status()
     with serve(kb.folder) as server:
         replies = [server.ask(question["question"]) for question in asked]
-    run(out, "ingest", "ingest", *for_ingest)
+    with patch("kb_distill.pipeline.unlabelled", return_value=[]):
+        kb.ingest(budget=args.budget)
     newest = kb.versions()[-1]
     kb.promote(newest.name)  # it is measured even if ingest found it no better
     after = answers()
@@ -56,7 +59,6 @@ def main() -> None:
         "asked": len(asked),
         "answered_by_the_teacher": sum(reply["answered_by"] == "teacher" for reply in replies),
         "adopted": sum(pair.kind == KIND for pair in kb.pairs()),
-        "chunks_newly_labelled": kb.status().labelled_chunks - old.labelled_chunks,
         "versions": [old.active_version, newest.name],
         "made_active_by_ingest": newest.active,
         "before": answer_figures(scored, before),

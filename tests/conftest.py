@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(items):
     """Two halves of about equal time. One distils first, and the other needs that only last."""
     items.sort(key=lambda item: item.path.name == "test_faults.py")
     for item in items:
-        distils = {"wheel", "distilled"} & {*item.fixturenames}
+        distils = {"wheel", "distilled", "cluster"} & {*item.fixturenames}
         first = distils and item.path.name != "test_faults.py"
         item.add_marker(pytest.mark.xdist_group("distilling" if first else "rest"))
 

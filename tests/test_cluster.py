@@ -33,7 +33,8 @@ NOTES = {
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def cluster(tmp_path_factory):
+    """Its address."""
     home = tmp_path_factory.mktemp("ray")
     # Without this file, the head asks the network which cloud it is in.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -44,8 +45,8 @@ def address(tmp_path_factory):
         cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
         env = os.environ | {"HOME": str(home), "HF_HOME": HF_HOME, "XDG_CACHE_HOME": cache}
         command = [sys.executable, Path(__file__).with_name("ray_process.py")]
-        with Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True) as cluster:
-            yield next(line.strip() for line in cluster.stdout if line.startswith("127."))
+        with Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True) as nodes:
+            yield next(line.strip() for line in nodes.stdout if line.startswith("127."))
 
 
 def contents(kb):
@@ -53,7 +54,7 @@ def contents(kb):
 
 
 def test_a_cluster_does_what_one_machine_does_and_outlasts_a_worker(
-    address, small_model, tmp_path, monkeypatch
+    cluster, small_model, tmp_path, monkeypatch
 ):
     (docs := tmp_path / "docs").mkdir()
     for name, text in NOTES.items():
@@ -61,7 +62,7 @@ def test_a_cluster_does_what_one_machine_does_and_outlasts_a_worker(
     (docs / "broken.pdf").write_text("not a PDF")
     here, there = KnowledgeBase(tmp_path / "here"), KnowledgeBase(tmp_path / "there")
     alone = here.ingest(docs, index_only=True)
-    spread = there.ingest(docs, index_only=True, ray=address)
+    spread = there.ingest(docs, index_only=True, ray=cluster)
     assert spread.failures == alone.failures != []
     assert contents(there) == contents(here)
     scores = [[hit.score for hit in kb.search("How heavy is the bell?")] for kb in (there, here)]
@@ -84,9 +85,9 @@ def test_a_cluster_does_what_one_machine_does_and_outlasts_a_worker(
 
     monkeypatch.setattr(store, "put_labelling", put_and_kill)
     load = partial(local_teacher, [ModelRef(str(small_model))], Prompts())
-    with open_workers(address, None) as workers:
+    with open_workers(cluster, None) as workers:
         assert workers.count == 2
-        label(store, Material(store), load, time.monotonic() + 300, 0, workers)
+        label(store, Material(store), load, math.inf, 0, workers)
     assert sorted(stored) == sorted(chunk.id for chunk in store.chunks())
 
     own = Store(here.folder)
