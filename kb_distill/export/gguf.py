@@ -9,6 +9,7 @@ from kb_distill.export.gguf_file import KINDS, check_convertible, write_gguf
 from kb_distill.export.modelfile import modelfile
 from kb_distill.export.staging import staged
 from kb_distill.export.student import Student
+from kb_distill.progress import say
 
 _USAGE = """\
 ## Running it
@@ -27,6 +28,8 @@ def export_gguf(
     """Writes the quantised model, a Modelfile and a model card. The rest is as `export_hf`."""
     if bits not in KINDS:
         raise KBError(f"Cannot quantise to {bits} bits. Choose 8 or 4.")
+    if bits == 4:
+        say("Warning: a small student answers markedly worse in 4 bits than in 8.")
     student = Student.of(version, language)
     name = f"student-{KINDS[bits].name}.gguf"
     with staged(out) as draft:

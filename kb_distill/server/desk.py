@@ -19,6 +19,7 @@ from kb_distill.retrieval.search import Hit
 from kb_distill.server.deny_list import DenyList
 from kb_distill.server.follow_ups import Turn, stand_alone
 from kb_distill.server.following import Follower, Snapshot
+from kb_distill.server.memory import Trimmer
 from kb_distill.server.metrics import Metrics
 from kb_distill.server.queues import Line, Room
 from kb_distill.server.refusals import Refusal
@@ -53,6 +54,7 @@ class Desk:
             max(queue // 2, 1), "The teacher's queue is full.", metrics.queued.labels("teacher")
         )
         self._failed: tuple[object, float] = (None, 0.0)  # which teacher, and when
+        self._trimmer = Trimmer()
 
     def answer(self, asked: Asked, as_sent: str) -> dict[str, Any]:
         try:
@@ -60,6 +62,7 @@ class Desk:
         except KBError as error:
             raise Refusal(503, "unavailable", str(error)) from error
         self._record(snapshot, asked, reply)
+        self._trimmer.trim_if_due()
         return as_json(reply, as_sent, reply.answer.question != asked.question, self.deny)
 
     def warm(self, snapshot: Snapshot) -> None:
