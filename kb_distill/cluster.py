@@ -3,6 +3,7 @@
 import logging
 import pickle
 import socket
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -106,6 +107,7 @@ def connect(address: str, threads: int | None) -> Iterator[Cluster]:
         context.enable_progress_bars = context.print_on_execution_start = False
         context.max_consecutive_actor_init_deaths = _RETRIES
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         yield Cluster(threads)
     finally:
         ray.shutdown()
