@@ -23,7 +23,10 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two halves of about equal time. One distils first, and the other needs that only last."""
+    """Two halves of about equal time.
+
+    One distils first, and also runs the cluster. The other needs the distilled student only last.
+    """
     items.sort(key=lambda item: item.path.name == "test_faults.py")
     for item in items:
         distils = {"wheel", "distilled", "cluster"} & {*item.fixturenames}

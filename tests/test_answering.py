@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.citing import cite
+from kb_distill.answering.fit import is_wrong_form, nearness
 from kb_distill.answering.reader import ModelReader, Proposal, Proposals
-from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
+from kb_distill.answering.routing import Gate, cascade
 from kb_distill.documents.chunk import Chunk, PageStart
 from kb_distill.evaluation.measures import best_f1, f1
 from kb_distill.models.language_model import load_model
@@ -15,43 +16,14 @@ from kb_distill.prompting import Prompts
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 
-WEAK = (IRRELEVANT + DOUBTFUL) / 2
-SURE, UNSURE, UNSOUND = 3.0, -2.0, -math.inf
+# What search found: its relevance and coverage.
+GOOD, WEAK, NOTHING = (5.0, 1.0), (-2.0, 0.5), (-8.0, 0.2)
 COLOURS = "The hull is ochre. The cap is dark green."
 
 
-def hit(text="text", pages=(), sentence_scores=(), relevance=5.0, score=0.0):
-    chunk = StoredChunk(text, "Section", pages, id=1, doc="book.pdf", digest="")
-    return Hit(chunk, score, relevance, lambda texts: sentence_scores or [0.0] * len(texts))
-
-
-@pytest.mark.parametrize(
-    ("relevance", "student", "teacher", "threshold", "answered_by", "called"),
-    [
-        (5, ("red", SURE), ("blue", SURE), 0.7, "student", ["student"]),
-        (5, ("red", UNSURE), ("blue", UNSURE), 0.7, "teacher", ["student", "teacher"]),
-        (5, ("red", 0.0), ("blue", UNSURE), 0.7, "student", ["student", "teacher"]),
-        (5, ("red", SURE), ("blue", UNSURE), None, "teacher", ["student", "teacher"]),
-        (5, ("red", UNSURE), ("invented", UNSOUND), 0.7, "none", ["student", "teacher"]),
-        (5, ("invented", UNSOUND), ("blue", SURE), 0.0, "teacher", ["student", "teacher"]),
-        (5, None, ("blue", UNSURE), None, "teacher", ["teacher"]),
-        (WEAK, ("red", SURE), ("blue", SURE), 0.7, "none", ["student", "teacher"]),
-        (WEAK, ("blue", UNSURE), ("blue", UNSURE), 0.7, "teacher", ["student", "teacher"]),
-        (WEAK, None, ("blue", UNSURE), None, "none", ["teacher"]),
-        (IRRELEVANT - 1, ("red", SURE), ("red", SURE), 0.7, "none", []),
-    ],
-)
-def test_who_answers(relevance, student, teacher, threshold, answered_by, called):
-    hits, calls = [hit(relevance=relevance)], []
-
-    def reader(role, reply):
-        return reply and (lambda: calls.append(role) or Reading(*reply, hits[0]))
-
-    gate = Gate(0.0, threshold)
-    verdict = cascade(hits, reader("student", student), reader("teacher", teacher), gate)
-    assert (verdict.answered_by, calls) == (answered_by, called)
-    assert verdict.escalated == ("teacher" in calls)
-    assert (verdict.reading is None) == (answered_by == "none")
+def hit(text="text", pages=(), sentence_scores=(), found=GOOD, score=0.0):
+    chunk = StoredChunk(text, "Section", pages, id=hash(text), doc="book.pdf", digest="")
+    return Hit(chunk, score, *found, lambda texts: sentence_scores or [0.0] * len(texts))
 
 
 class Proposing:
@@ -64,10 +36,81 @@ class Proposing:
         return Proposals(self.answers, silent=0.0)
 
 
+def follow(found, student, teacher, threshold):
+    hits, calls = [hit(COLOURS, found=found)], []
+
+    def reader(role, odds):
+        return odds and (lambda: calls.append(role) or read(Proposing(odds), "Colour?", hits))
+
+    gate = Gate(0.0, threshold)
+    return cascade(hits, reader("student", student), reader("teacher", teacher), gate), calls
+
+
+BOTH = ["student", "teacher"]
+
+
+@pytest.mark.parametrize(
+    ("found", "student", "teacher", "threshold", "answer", "answered_by", "called"),
+    [
+        (GOOD, {"ochre": 0.9}, {"green": 0.9}, 0.7, "ochre", "student", ["student"]),
+        (GOOD, {"ochre": 0.4}, {"green": 0.3}, 0.7, "green", "teacher", BOTH),
+        (GOOD, {"ochre": 0.5}, {"green": 0.05}, 0.7, "ochre", "student", BOTH),
+        (GOOD, {"ochre": 0.5}, {"green": 0.35, "ochre": 0.3}, 0.7, "ochre", "teacher", BOTH),
+        (GOOD, {"ochre": 0.9}, {"green": 0.05}, None, "green", "teacher", ["teacher"]),
+        (GOOD, {"ochre": 0.4}, {"purple": 0.9}, 0.7, None, "none", BOTH),
+        (GOOD, {"purple": 0.9}, {"green": 0.9}, 0.0, "green", "teacher", BOTH),
+        (GOOD, None, {"green": 0.1}, None, "green", "teacher", ["teacher"]),
+        (WEAK, {"ochre": 0.9}, {"green": 0.9}, 0.7, "ochre", "student", ["student"]),
+        (WEAK, {"ochre": 0.3}, {"green": 0.9}, 0.0, None, "none", BOTH),
+        (WEAK, {"green": 0.3}, {"green": 0.9}, 0.7, "green", "teacher", BOTH),
+        (WEAK, None, {"green": 0.1}, None, None, "none", ["teacher"]),
+        (NOTHING, {"green": 0.9}, {"green": 0.9}, 0.7, None, "none", []),
+    ],
+)
+def test_who_answers(found, student, teacher, threshold, answer, answered_by, called):
+    verdict, calls = follow(found, student, teacher, threshold)
+    assert (verdict.reading and verdict.reading.answer) == answer
+    assert (verdict.answered_by, calls) == (answered_by, called)
+    assert verdict.escalated == ("teacher" in calls)
+
+
+def test_the_teachers_answer_is_surer_when_the_student_agrees():
+    agreed, disputed = (
+        follow(GOOD, {own: 0.4}, {"green": 0.8}, 0.9)[0].confidence(Gate())
+        for own in ("green", "ochre")
+    )
+    assert agreed > disputed + 0.1
+
+
+@pytest.mark.parametrize(
+    ("question", "fitting"),
+    [
+        ("Can I stop a replica?", ["no"]),
+        ("in winter, doesn't the ferry sail", ["no"]),
+        ("渡船冬天开不开？", ["no"]),
+        ("How do I stop a replica?", ["red"]),
+        ("In winter, what does the ferry carry?", ["red"]),
+        ("渡船是什么颜色？", ["red"]),
+        ("Is it red or blue?", ["no", "red"]),
+        ("Can you name the colour?", ["no", "red"]),
+        ("Do I stop when it rings?", ["no", "red"]),
+        ("colour of the cap", ["no", "red"]),
+    ],
+)
+def test_yes_or_no_suits_only_some_questions(question, fitting):
+    assert [a for a in ("no", "red") if not is_wrong_form(question, a)] == fitting
+
+
+@given(st.text(), st.text(), st.text(), st.text())
+def test_nearness_is_a_share(question, before, answer, after):
+    assert 0 <= nearness(question + before, answer, before + answer + after) <= 1
+
+
 @pytest.mark.parametrize(
     ("odds", "sentences", "chosen"),
     [
         ({"ochre": 0.6, "green": 0.3}, (0, 0), "ochre"),
+        ({"yes": 0.6, "green": 0.3}, (0, 0), "green"),  # the kind of answer that was asked for
         ({"ochre": 0.6, "green": 0.3}, (-3, 4), "green"),  # from the relevant sentence
         ({"cap": 0.6, "green": 0.3}, (0, 0), "green"),  # no echo of the question
         ({"ochre": 0.4, "dark green": 0.3, "green": 0.25}, (0, 0), "dark green"),  # agreed on
@@ -77,6 +120,13 @@ class Proposing:
 def test_which_proposal_is_chosen(odds, sentences, chosen):
     hits = [hit(COLOURS, sentence_scores=sentences)]
     assert read(Proposing(odds), "What colour is the cap?", hits).answer == chosen
+
+
+def test_an_answer_near_the_questions_words_is_preferred():
+    text = "Ann built the hull of steel from the old yard by the river, and Bea designed the ramp."
+    odds = Proposing({"Ann": 0.5, "Bea": 0.3})
+    assert read(odds, "Who designed the ramp?", [hit(text)]).answer == "Bea"
+    assert read(odds, "Who was it?", [hit(text)]).answer == "Ann"
 
 
 def test_confidence_falls_with_doubt_and_is_zero_for_an_invention():

@@ -54,8 +54,11 @@ def settle(
     route: str,
     version: tuple[str, Version] | None,
     answer: Callable[[str], Reading],
-) -> Answer:
-    """Follows a route. `answer` has the model of a role read the hits; the caller times it."""
+) -> tuple[Answer, Hit | None]:
+    """Follows a route to an answer and its passage.
+
+    `answer` has the model of a role read the hits. The caller times it.
+    """
     gate = gate_of(version[1]) if version else Gate()
     if route == "auto":
         student = partial(answer, "student") if version else None
@@ -63,7 +66,7 @@ def settle(
     else:
         verdict = Verdict(route, answer(route), escalated=route == "teacher")
     reading = verdict.reading
-    return Answer(
+    settled = Answer(
         question=question,
         answer=reading.answer if reading else None,
         answered_by=verdict.answered_by,
@@ -72,6 +75,7 @@ def settle(
         sources=[cite(reading)] if reading else [],
         seconds=0.0,
     )
+    return settled, reading.hit if reading else None
 
 
 class Answerer:
@@ -99,7 +103,7 @@ class Answerer:
             loading += time.monotonic() - before
             return read(reader, question, hits)
 
-        settled = settle(question, hits, route, version, answer)
+        settled, _ = settle(question, hits, route, version, answer)
         return replace(settled, seconds=round(time.monotonic() - started - loading, 3))
 
     def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:

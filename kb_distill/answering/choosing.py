@@ -1,14 +1,15 @@
-"""Chooses among a model's proposals, and says how likely the choice is to be right.
+"""Chooses among proposed answers, and says how likely the choice is to be right.
 
 A small model often answers from the wrong sentence, or repeats the question. So each proposal's
-probability is weighed by how well the reranker likes its sentence and by how new its words are.
+probability is weighed by how well the reranker likes its sentence and by how it fits the question.
 The one chosen is that which agrees most with all of them, by those weights.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from kb_distill.answering.fit import is_wrong_form, nearness
 from kb_distill.answering.reader import Proposal, Reader
 from kb_distill.evaluation.grounding import contains, is_grounded, is_yes_or_no, overlap
 from kb_distill.evaluation.measures import f1
@@ -17,9 +18,21 @@ from kb_distill.retrieval.search import Hit
 PASSAGES = 3
 _MAX_GAP = 3.0  # a hit further behind the best is not worth reading
 # A proposal's weight, in nats for each unit.
-_OWN_LOG_PROB, _HIT_GAP, _SENTENCE_GAP, _ECHO, _NOT_VERBATIM = 0.7, -0.5, -0.35, -2.0, -1.0
+_OWN_LOG_PROB, _HIT_GAP, _SENTENCE_GAP = 0.8, -0.5, -0.3
+_ECHO, _NOT_VERBATIM, _WRONG_FORM, _NEARNESS = -2.5, -2.0, -3.0, 3.0
+_TEACHERS_SAY = 4.5  # times the student's, when both have proposed
 # The log-odds of being right: a logistic fit to teacher-written pairs, rounded.
 _MASS, _AGREEMENT, _RELEVANCE = 0.5, 0.15, 0.1
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    answer: str
+    hit: Hit
+    probability: float  # to its model, given its passage
+    weight: float
+    relevance: float  # of its sentence
+    sound: bool
 
 
 @dataclass(frozen=True)
@@ -27,47 +40,61 @@ class Reading:
     answer: str
     log_odds: float  # that it is right, before calibration; -inf if cut off or ungrounded
     hit: Hit
+    candidates: Sequence[_Candidate] = field(default=(), repr=False)
 
     def confidence(self, shift: float) -> float:
         """`shift` is the model's calibration."""
         return 0.5 + 0.5 * math.tanh((self.log_odds + shift) / 2)
 
-
-@dataclass(frozen=True)
-class _Candidate:
-    proposal: Proposal
-    hit: Hit
-    weight: float
-    relevance: float  # of its sentence
-    sound: bool
+    def proposed(self, answer: str) -> bool:
+        return any(candidate.answer == answer for candidate in self.candidates)
 
 
 def read(reader: Reader, question: str, hits: Sequence[Hit]) -> Reading:
     """The model's best answer, however poor. `hits` are best first."""
     candidates: list[_Candidate] = []
+    best = 0.0
     for hit in hits[:PASSAGES]:
         gap = hits[0].score - hit.score
         prior = math.exp(_HIT_GAP * gap)
-        # No proposal weighs more than its passage's prior.
-        if gap > _MAX_GAP or prior < max((c.weight for c in candidates), default=0):
+        # Nearness aside, no proposal weighs more than its passage's prior.
+        if gap > _MAX_GAP or prior < best:
             break
         proposals = reader.propose(question, hit.chunk)
         prior *= max(1 - proposals.silent, 1e-6)
-        candidates += [_weigh(question, proposal, hit, prior) for proposal in proposals.answers]
+        for proposal in proposals.answers:
+            candidate = _weigh(question, proposal, hit, prior)
+            best = max(best, candidate.weight * candidate.sound)
+            bonus = math.exp(_NEARNESS * nearness(question, proposal.answer, hit.chunk.text))
+            candidates.append(replace(candidate, weight=candidate.weight * bonus))
+    return _choose(candidates)
+
+
+def pool(student: Reading, teacher: Reading) -> Reading:
+    """The best of both models' proposals. It is sure only as far as they agree."""
+    return _choose(
+        [
+            replace(candidate, probability=candidate.probability / 2, weight=candidate.weight * say)
+            for reading, say in ((student, 1.0), (teacher, _TEACHERS_SAY))
+            for candidate in reading.candidates
+        ]
+    )
+
+
+def _choose(candidates: Sequence[_Candidate]) -> Reading:
     candidates = [candidate for candidate in candidates if candidate.sound] or candidates
 
     def support(candidate: _Candidate) -> float:
-        return sum(c.weight * f1(candidate.proposal.answer, c.proposal.answer) for c in candidates)
+        return sum(other.weight * f1(candidate.answer, other.answer) for other in candidates)
 
     best = max(candidates, key=lambda candidate: (support(candidate), candidate.weight))
-    answer = best.proposal.answer
     if not best.sound:
-        return Reading(answer, -math.inf, best.hit)
-    same_passage = [c.proposal for c in candidates if c.hit is best.hit]
-    mass = sum(math.exp(other.log_prob) * f1(answer, other.answer) for other in same_passage)
+        return Reading(best.answer, -math.inf, best.hit, candidates)
+    same_passage = [c for c in candidates if c.hit.chunk.id == best.hit.chunk.id]
+    mass = sum(other.probability * f1(best.answer, other.answer) for other in same_passage)
     agreement = support(best) / (sum(candidate.weight for candidate in candidates) or 1)
     log_odds = _MASS * _logit(mass) + _AGREEMENT * _logit(agreement) + _RELEVANCE * best.relevance
-    return Reading(answer, log_odds, best.hit)
+    return Reading(best.answer, log_odds, best.hit, candidates)
 
 
 def supporting_sentence(answer: str, hit: Hit) -> int:
@@ -90,9 +117,11 @@ def _weigh(question: str, proposal: Proposal, hit: Hit, prior: float) -> _Candid
         + _SENTENCE_GAP * (max(sentence.relevance for sentence in hit.sentences) - relevance)
         + _ECHO * overlap(question, answer)
         + _NOT_VERBATIM * (not is_yes_or_no(answer) and not contains(hit.chunk.text, answer))
+        + _WRONG_FORM * is_wrong_form(question, answer)
     )
     sound = proposal.finished and is_grounded(answer, hit.chunk)
-    return _Candidate(proposal, hit, prior * math.exp(nats), relevance, sound)
+    probability = math.exp(proposal.log_prob)
+    return _Candidate(answer, hit, probability, prior * math.exp(nats), relevance, sound)
 
 
 def _logit(probability: float) -> float:

@@ -112,7 +112,7 @@ class Examiner:
             seconds += taken
             return reading
 
-        settled = settle(case.question, case.hits, route, self._version, answer)
+        settled, _ = settle(case.question, case.hits, route, self._version, answer)
         given = settled.answer
         return Attempt(
             answer=given,

@@ -7,7 +7,7 @@ from kb_distill.store import NewPair, Store
 from kb_distill.teaching.checks import check_draft, check_new, question_key
 
 KIND = "asked"
-LEAST_CONFIDENCE = 0.6  # the teacher's
+LEAST_CONFIDENCE = 0.6
 
 
 def adopt(store: Store) -> int:

@@ -14,25 +14,32 @@ _TERM = re.compile(rf"([{HAN}]+)|([^\W{HAN}]{{2,}})")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 
 
+def terms(text: str) -> list[str]:
+    """Chinese has no spaces, so each character and each two neighbours are a term."""
+    stemmer = Stemmer.Stemmer("english")  # one for each call, since threads cannot share it
+    found = []
+    for characters, word in _TERM.findall(text.lower()):
+        found += [*characters, *map(str.__add__, characters, characters[1:])]
+        if word and word not in _STOP_WORDS:
+            found.append(stemmer.stemWord(word))
+    return found
+
+
+def coverage(query: str, text: str) -> float:
+    """The share of the query's words, or of its Chinese characters, that are in the text."""
+    wanted = {term for term in terms(query) if not re.fullmatch(f"[{HAN}]{{2}}", term)}
+    return len(wanted.intersection(terms(text))) / len(wanted) if wanted else 1.0
+
+
 class Keywords:
     def __init__(self, texts: Sequence[str]) -> None:
-        self._stemmer = Stemmer.Stemmer("english")
         self._count = len(texts)
         # The empty term, which no query has, keeps a corpus of stop words alone indexable.
         numbers = {"": 0}
-        corpus = [[0, *(numbers.setdefault(t, len(numbers)) for t in self.terms(x))] for x in texts]
+        corpus = [[0, *(numbers.setdefault(t, len(numbers)) for t in terms(x))] for x in texts]
         self._index = bm25s.BM25()
         self._index.index((corpus, numbers), show_progress=False)
 
     def scores(self, query: str) -> np.ndarray:
-        terms = self.terms(query)
-        return self._index.get_scores(terms) if terms else np.zeros(self._count)
-
-    def terms(self, text: str) -> list[str]:
-        """Chinese has no spaces, so each character and each two neighbours are a term."""
-        terms = []
-        for characters, word in _TERM.findall(text.lower()):
-            terms += [*characters, *map(str.__add__, characters, characters[1:])]
-            if word and word not in _STOP_WORDS:
-                terms.append(self._stemmer.stemWord(word))
-        return terms
+        wanted = terms(query)
+        return self._index.get_scores(wanted) if wanted else np.zeros(self._count)

@@ -1,6 +1,5 @@
 """Ranks chunks for a query: keywords and embeddings make a shortlist, and a reranker orders it."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,10 +10,12 @@ import torch
 from kb_distill.documents.sentences import sentence_spans
 from kb_distill.models.hub import ModelRef
 from kb_distill.retrieval.encoders import Embedder, Reranker, titled
-from kb_distill.retrieval.keywords import Keywords
+from kb_distill.retrieval.keywords import Keywords, coverage
 from kb_distill.store import Store, StoredChunk
 
 SHORTLIST = 6
+# On the reranker's scale: below these a chunk is on another subject, or may well be.
+IRRELEVANT, DOUBTFUL = -5.0, -1.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Hit:
     chunk: StoredChunk
     score: float  # comparable only among one query's hits
     relevance: float  # the reranker's log-odds that the chunk answers; -inf past the shortlist
+    coverage: float  # the share of the query's words that the chunk has
     rate: Callable[[Sequence[str]], Iterable[float]]  # the relevance of other texts to the query
 
     @cached_property
@@ -53,7 +55,6 @@ class Retriever:
         width = self.embedder.queries([""]).shape[1]
         self._vectors = np.concatenate(blocks, dtype=np.float32).reshape(-1, width)
         self._starts = np.cumsum([0, *(len(block) // width for block in blocks)])
-        self._lock = threading.Lock()  # the stemmer keeps state
 
     def search(self, query: str, k: int) -> list[Hit]:
         """The best `k`, best first. The order does not depend on `k`."""
@@ -68,8 +69,9 @@ class Retriever:
         scores += np.maximum(relevance, relevance[shortlist].min())
         rate = partial(self.reranker.relevance, query)
         return [
-            Hit(self.chunks[i], float(scores[i]), float(relevance[i]), rate)
+            Hit(chunk, float(scores[i]), float(relevance[i]), coverage(query, titled(chunk)), rate)
             for i in sorted(order, key=lambda i: -scores[i])[:k]
+            for chunk in [self.chunks[i]]
         ]
 
     def shortlists(self, queries: Sequence[str]) -> list[list[StoredChunk]]:
@@ -93,8 +95,7 @@ class Retriever:
         starts = self._starts[:-1]
         sentences = likeness.copy()
         sentences[starts] = -1
-        with self._lock:
-            keywords = self._keywords.scores(query)
+        keywords = self._keywords.scores(query)
         signals = np.stack([keywords, likeness[starts], np.maximum.reduceat(sentences, starts)])
         centred = signals - signals.mean(axis=1, keepdims=True)
         return (centred / (centred.std(axis=1, keepdims=True) + 1e-9)).sum(axis=0)

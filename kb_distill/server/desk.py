@@ -113,25 +113,25 @@ class Desk:
                 return readings[role]
             with self._teachers_room.place():
                 try:
-                    readings[role] = read_in(self.slow, lambda: self._teacher(snapshot, name))
+                    return read_in(self.slow, lambda: self._teacher(snapshot, name))
                 except (Refusal, _TeacherDown):
                     raise
                 except Exception as error:  # such as running out of memory
                     say(f"The teacher failed: {error}")
                     raise _TeacherDown from error
-            return readings[role]
 
         question, hits = self.quick.run(search, asked.abandoned)
+        closest: list[Hit] = []
         try:
-            answer, closest = settle(question, hits, asked.route, version, reading), []
+            answer, chosen = settle(question, hits, asked.route, version, reading)
         except _TeacherDown:
-            answer, closest = Answer(question, None, "none", 0.0, True, 0.0, []), hits
-        chosen, own = readings.get(answer.answered_by), readings.get("student")
+            answer, chosen, closest = Answer(question, None, "none", 0.0, True, 0.0, []), None, hits
+        own = readings.get("student")
         return Reply(
             id=secrets.token_hex(12),
             answer=replace(answer, seconds=round(time.monotonic() - started - loading, 3)),
             version=name,
-            chunk=chosen.hit.chunk if chosen else None,
+            chunk=chosen.chunk if chosen else None,
             student_confidence=own.confidence(gate_of(version[1]).shift)
             if own and version
             else None,

@@ -55,6 +55,8 @@ def enlist(student: ModelRef, settings: Settings) -> None:
 
 def backward(stepper: Stepper, batch: Batch) -> list[float]:
     """Sets the mean gradient over the packs, and returns the loss of each."""
+    if len(batch) == _team.size == 1:
+        return [stepper.backward(batch[0])]
     _tell(list(batch))
     gradient, losses = _share(stepper, batch)
     for weight, part in zip(stepper.weights, _split(gradient, stepper.weights), strict=True):
