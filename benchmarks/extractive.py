@@ -1,16 +1,15 @@
 """What a user could pick with no training: a span extractor, on the passages that we retrieve."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from figures import Records, percent
-
-from kb_distill.evaluation.measures import best_f1
+from kb_distill.answering.choosing import PASSAGES
+from kb_distill.retrieval.search import Hit, Retriever
 
 EXTRACTIVE = "distilbert/distilbert-base-cased-distilled-squad"
 _LONGEST = 30  # tokens of an answer
 
 
-def extractive_f1(questions: Records, searches: Records) -> float | None:
+def extractive_answers(retriever: Retriever, questions: Sequence[str]) -> list[str]:
     """As for our readers, a span's log-probability is lowered by its passage's distance behind."""
     import torch
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
@@ -19,8 +18,9 @@ def extractive_f1(questions: Records, searches: Records) -> float | None:
     model = AutoModelForQuestionAnswering.from_pretrained(EXTRACTIVE)
 
     @torch.inference_mode()
-    def best_span(question: str, hit: dict[str, Any]) -> tuple[float, str]:
-        inputs = tokenizer(question, hit["text"], truncation="only_second", return_tensors="pt")
+    def best_span(question: str, hit: Hit) -> tuple[float, str]:
+        passage = hit.chunk.text
+        inputs = tokenizer(question, passage, truncation="only_second", return_tensors="pt")
         output = model(inputs["input_ids"])
         outside = torch.tensor([part != 1 for part in inputs.sequence_ids()])
         starts, ends = (
@@ -29,12 +29,11 @@ def extractive_f1(questions: Records, searches: Records) -> float | None:
         )
         odds = (starts[:, None] + ends).exp().triu().tril(_LONGEST)
         first, last = divmod(int(odds.argmax()), len(odds))
-        text = hit["text"][inputs.token_to_chars(first).start : inputs.token_to_chars(last).end]
-        return float(odds.max().log()) + hit["score"] / 2, text
+        text = passage[inputs.token_to_chars(first).start : inputs.token_to_chars(last).end]
+        return float(odds.max().log()) + hit.score / 2, text
 
-    scores = []
-    for question, search in zip(questions, searches, strict=True):
-        near = [hit for hit in search["hits"] if search["hits"][0]["score"] - hit["score"] <= 3]
-        _, answer = max(best_span(question["question"], hit) for hit in near)
-        scores.append(best_f1(answer, question["answers"]))
-    return percent(scores)
+    def answer(question: str) -> str:
+        hits = retriever.search(question, PASSAGES)
+        return max(best_span(question, hit) for hit in hits if hits[0].score - hit.score <= 3)[1]
+
+    return list(map(answer, questions))

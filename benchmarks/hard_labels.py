@@ -9,6 +9,7 @@ same examples. Each further seed trains both again. Answers stay in --out, and a
 import argparse
 import json
 import math
+from functools import cache
 from pathlib import Path
 
 from figures import Records, answer_figures
@@ -51,6 +52,8 @@ def main() -> None:
     pairs = material.pairs(soft_targets=True)
     examples = reading_examples(pairs, material.chunk, retriever, prompts, targets)
 
+    search = cache(retriever.search)
+
     def answers(weight: float, seed: int) -> Records:
         (out := args.out / f"alpha-{weight:g}-seed-{seed}").mkdir(parents=True, exist_ok=True)
         if not (saved := out / f"answers-{len(questions)}.json").exists():
@@ -60,7 +63,7 @@ def main() -> None:
                 end = math.inf, out / "checkpoint.pt", out
                 train(student, None, examples, settings, *end, most_steps=len(losses))
             reader = ModelReader(load_model(student, adapter, out / "cache"), prompts.student)
-            found = student_answers(retriever, reader, gate_of(version), questions)
+            found = student_answers(search, reader, gate_of(version), questions)
             saved.write_text(json.dumps(found), encoding="utf-8")
         return json.loads(saved.read_text(encoding="utf-8"))
 
@@ -77,8 +80,11 @@ def main() -> None:
         "pairs": len(pairs),
         "steps": len(losses),
         "answer_tokens_with_soft_targets": round(100 * sum(has_soft) / len(has_soft), 1),
-        "soft": [answer_figures(questions, found) for found in soft],
-        "hard_f1": [answer_figures(questions, found)["f1"] for found in hard],
+        **{
+            f"{name}_{figure}": [answer_figures(questions, found)[figure] for found in runs]
+            for name, runs in (("soft", soft), ("hard", hard))
+            for figure in ("f1", "auroc")
+        },
         "soft_less_hard": difference(gains),
     }
     print(json.dumps(report, indent=2))

@@ -44,7 +44,7 @@ def main() -> None:
         with kb.store() as store:
             version = active_version(store)
         student = answerer.reader("student", version)
-        return student_answers(answerer.retriever, student, gate_of(version[1]), scored)
+        return student_answers(answerer.retriever.search, student, gate_of(version[1]), scored)
 
     before, old = answers(), kb.status()
     with serve(kb.folder) as server:

@@ -12,7 +12,6 @@ import random
 from pathlib import Path
 from typing import Any
 
-from extractive import EXTRACTIVE, extractive_f1
 from figures import answer_figures, change, citation_figures, search_figures
 from measuring import kb_distill, measure
 
@@ -54,7 +53,6 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
     parser.add_argument("--routes", nargs="*", choices=ROUTES, default=ROUTES)
-    parser.add_argument("--extractive", action="store_true", help=f"also score {EXTRACTIVE}")
     parser.add_argument("--unquantised", action="store_true", help="also the student in float32")
     args, for_ingest = parser.parse_known_args()
     out = args.out
@@ -76,8 +74,6 @@ def main() -> None:
         report[route] |= citation_figures(asked, answers, args.corpus)
     for name in report:
         report[name] |= read_lines(out / f"{name}.cost.json")[0]
-    if args.extractive:
-        report["extractive"] = {"f1": extractive_f1(answerable, hits)}
     if args.unquantised:
         from unquantised import unquantised_answers
 

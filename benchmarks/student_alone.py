@@ -1,21 +1,22 @@
 """The student's answers, and which of them `auto` would escalate. No teacher is run."""
 
 import time
+from collections.abc import Callable
 
 from figures import Records
 
 from kb_distill.answering.choosing import PASSAGES, read
 from kb_distill.answering.reader import Reader
 from kb_distill.answering.routing import Gate, cascade
-from kb_distill.retrieval.search import Retriever
+from kb_distill.retrieval.search import Hit
 
 
 def student_answers(
-    retriever: Retriever, student: Reader, gate: Gate, questions: Records
+    search: Callable[[str, int], list[Hit]], student: Reader, gate: Gate, questions: Records
 ) -> Records:
     def answer(question: str) -> dict[str, object]:
         started = time.monotonic()
-        reading = read(student, question, hits := retriever.search(question, PASSAGES))
+        reading = read(student, question, hits := search(question, PASSAGES))
         return {
             "answer": reading.answer,
             "confidence": reading.confidence(gate.shift),
