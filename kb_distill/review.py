@@ -123,7 +123,8 @@ def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Questio
 
 
 def _supporting_chunk(retriever: "Retriever", question: str, answer: str) -> StoredChunk:
-    from kb_distill.retrieval.search import DOUBTFUL, IRRELEVANT, SHORTLIST
+    from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT
+    from kb_distill.retrieval.search import SHORTLIST
 
     # The words of a yes or no prove nothing, so its passage must be clearly about the question.
     bare = is_yes_or_no(answer)

@@ -8,7 +8,7 @@ from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.citing import cite
 from kb_distill.answering.fit import is_wrong_form, nearness
 from kb_distill.answering.reader import ModelReader, Proposal, Proposals
-from kb_distill.answering.routing import Gate, cascade
+from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
 from kb_distill.documents.chunk import Chunk, PageStart
 from kb_distill.evaluation.measures import best_f1, f1
 from kb_distill.models.language_model import load_model
@@ -16,14 +16,13 @@ from kb_distill.prompting import Prompts
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 
-# What search found: its relevance and coverage.
-GOOD, WEAK, NOTHING = (5.0, 1.0), (-2.0, 0.5), (-8.0, 0.2)
+GOOD, WEAK, NOTHING = 5.0, (IRRELEVANT + DOUBTFUL) / 2, IRRELEVANT - 1
 COLOURS = "The hull is ochre. The cap is dark green."
 
 
-def hit(text="text", pages=(), sentence_scores=(), found=GOOD, score=0.0):
+def hit(text="text", pages=(), sentence_scores=(), relevance=GOOD, score=0.0):
     chunk = StoredChunk(text, "Section", pages, id=hash(text), doc="book.pdf", digest="")
-    return Hit(chunk, score, *found, lambda texts: sentence_scores or [0.0] * len(texts))
+    return Hit(chunk, score, relevance, lambda texts: sentence_scores or [0.0] * len(texts))
 
 
 class Proposing:
@@ -36,8 +35,8 @@ class Proposing:
         return Proposals(self.answers, silent=0.0)
 
 
-def follow(found, student, teacher, threshold):
-    hits, calls = [hit(COLOURS, found=found)], []
+def follow(relevance, student, teacher, threshold):
+    hits, calls = [hit(COLOURS, relevance=relevance)], []
 
     def reader(role, odds):
         return odds and (lambda: calls.append(role) or read(Proposing(odds), "Colour?", hits))
@@ -50,25 +49,24 @@ BOTH = ["student", "teacher"]
 
 
 @pytest.mark.parametrize(
-    ("found", "student", "teacher", "threshold", "answer", "answered_by", "called"),
+    ("relevance", "student", "teacher", "threshold", "answer", "answered_by", "called"),
     [
         (GOOD, {"ochre": 0.9}, {"green": 0.9}, 0.7, "ochre", "student", ["student"]),
         (GOOD, {"ochre": 0.4}, {"green": 0.3}, 0.7, "green", "teacher", BOTH),
         (GOOD, {"ochre": 0.5}, {"green": 0.05}, 0.7, "ochre", "student", BOTH),
         (GOOD, {"ochre": 0.5}, {"green": 0.35, "ochre": 0.3}, 0.7, "ochre", "teacher", BOTH),
-        (GOOD, {"ochre": 0.9}, {"green": 0.05}, None, "green", "teacher", ["teacher"]),
+        (GOOD, {"ochre": 0.9}, {"green": 0.05}, None, "green", "teacher", BOTH),
         (GOOD, {"ochre": 0.4}, {"purple": 0.9}, 0.7, None, "none", BOTH),
         (GOOD, {"purple": 0.9}, {"green": 0.9}, 0.0, "green", "teacher", BOTH),
         (GOOD, None, {"green": 0.1}, None, "green", "teacher", ["teacher"]),
-        (WEAK, {"ochre": 0.9}, {"green": 0.9}, 0.7, "ochre", "student", ["student"]),
-        (WEAK, {"ochre": 0.3}, {"green": 0.9}, 0.0, None, "none", BOTH),
+        (WEAK, {"ochre": 0.9}, {"green": 0.9}, 0.7, None, "none", BOTH),
         (WEAK, {"green": 0.3}, {"green": 0.9}, 0.7, "green", "teacher", BOTH),
         (WEAK, None, {"green": 0.1}, None, None, "none", ["teacher"]),
         (NOTHING, {"green": 0.9}, {"green": 0.9}, 0.7, None, "none", []),
     ],
 )
-def test_who_answers(found, student, teacher, threshold, answer, answered_by, called):
-    verdict, calls = follow(found, student, teacher, threshold)
+def test_who_answers(relevance, student, teacher, threshold, answer, answered_by, called):
+    verdict, calls = follow(relevance, student, teacher, threshold)
     assert (verdict.reading and verdict.reading.answer) == answer
     assert (verdict.answered_by, calls) == (answered_by, called)
     assert verdict.escalated == ("teacher" in calls)

@@ -8,7 +8,7 @@ from kb_distill.documents.chunk import Chunk
 from kb_distill.language import language_of
 from kb_distill.models.choice import default_models
 from kb_distill.prompting import Prompts, parse_draft
-from kb_distill.retrieval.keywords import Keywords, coverage, terms
+from kb_distill.retrieval.keywords import Keywords, terms
 from kb_distill.teaching import checks
 from kb_distill.teaching.requests import choose_requests
 
@@ -36,7 +36,6 @@ def test_keywords_match_inside_a_clause():
     best = [keywords.scores(query).argmax() for query in ("船身什么颜色", "码头何时关闭", "ferry")]
     assert best == [0, 1, 2]
     assert terms("用apt安装") == ["用", "apt", "安", "装", "安装"]
-    assert coverage("冬季的码头 ferry fares", "码头 ferries") == 3 / 7
 
 
 def test_the_teacher_is_asked_in_chinese():

@@ -1,16 +1,17 @@
 """Decides who answers a question, or that nobody can."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kb_distill.answering.choosing import Reading, pool
+from kb_distill.evaluation.measures import RIGHT, f1
 from kb_distill.retrieval.search import Hit
 
-# Small models answer nearly anything, from any passage. So the less that search found, the surer
-# an answer has to be: its log-odds must reach _BAR, less these for each unit of the best hit's.
-_BAR, _RELEVANCE, _COVERAGE = 3.0, 0.3, 6.0
-_OUT_OF_REACH = 1.5  # at such a bar no model is asked
+# On the reranker's scale. Small language models answer nearly anything, from any passage, so it
+# is the reranker that tells when the documents are silent.
+IRRELEVANT = -5.0  # below this no model is asked
+DOUBTFUL = -1.0  # below this one model's word is not enough
+_SURE_ALONE = 0.6  # the confidence that stands in for a second opinion until there is a student
 # The teacher is not calibrated on pairs, whose answers are its own. This suits the default one,
 # alone or with the student.
 TEACHER_SHIFT = 0.4
@@ -36,12 +37,6 @@ class Verdict:
         return self.reading.confidence(shift) if self.reading else 0.0
 
 
-def least_log_odds(hits: Sequence[Hit]) -> float:
-    """Below this a reading is taken for a guess about something that the documents don't say."""
-    relevance, coverage = max(h.relevance for h in hits), max(h.coverage for h in hits)
-    return _BAR - _RELEVANCE * relevance - _COVERAGE * coverage
-
-
 def cascade(
     hits: Sequence[Hit],
     student: Callable[[], Reading] | None,
@@ -49,16 +44,17 @@ def cascade(
     gate: Gate,
 ) -> Verdict:
     """The `auto` route. Each model is called only if its answer is needed."""
-    bar = least_log_odds(hits)
-    if bar > _OUT_OF_REACH:
+    relevance = max(hit.relevance for hit in hits)
+    if relevance < IRRELEVANT:
         return Verdict("none", None, escalated=False)
-    first = None
-    if student and gate.threshold is not None:
-        first = student()
-        if first.log_odds >= bar and first.confidence(gate.shift) >= gate.threshold:
-            return Verdict("student", first, escalated=False)
+    first = student() if student else None
+    trust = first.confidence(gate.shift) if first and gate.threshold is not None else 0.0
+    if trust and trust >= (gate.threshold or 0) and relevance >= DOUBTFUL:
+        return Verdict("student", first, escalated=False)
     second = teacher()
-    joint = pool(first, second) if first else second
-    if second.log_odds == -math.inf or joint.log_odds < bar:
+    sureness = second.confidence(TEACHER_SHIFT)
+    confirmed = f1(first.answer, second.answer) >= RIGHT if first else sureness >= _SURE_ALONE
+    if not sureness or (relevance < DOUBTFUL and not confirmed):
         return Verdict("none", None, escalated=True)
+    joint = pool(first, second) if first and trust else second
     return Verdict("teacher" if second.proposed(joint.answer) else "student", joint, escalated=True)

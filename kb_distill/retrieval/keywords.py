@@ -25,12 +25,6 @@ def terms(text: str) -> list[str]:
     return found
 
 
-def coverage(query: str, text: str) -> float:
-    """The share of the query's words, or of its Chinese characters, that are in the text."""
-    wanted = {term for term in terms(query) if not re.fullmatch(f"[{HAN}]{{2}}", term)}
-    return len(wanted.intersection(terms(text))) / len(wanted) if wanted else 1.0
-
-
 class Keywords:
     def __init__(self, texts: Sequence[str]) -> None:
         self._count = len(texts)

@@ -10,12 +10,10 @@ import torch
 from kb_distill.documents.sentences import sentence_spans
 from kb_distill.models.hub import ModelRef
 from kb_distill.retrieval.encoders import Embedder, Reranker, titled
-from kb_distill.retrieval.keywords import Keywords, coverage
+from kb_distill.retrieval.keywords import Keywords
 from kb_distill.store import Store, StoredChunk
 
 SHORTLIST = 6
-# On the reranker's scale: below these a chunk is on another subject, or may well be.
-IRRELEVANT, DOUBTFUL = -5.0, -1.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,6 @@ class Hit:
     chunk: StoredChunk
     score: float  # comparable only among one query's hits
     relevance: float  # the reranker's log-odds that the chunk answers; -inf past the shortlist
-    coverage: float  # the share of the query's words that the chunk has
     rate: Callable[[Sequence[str]], Iterable[float]]  # the relevance of other texts to the query
 
     @cached_property
@@ -69,9 +66,8 @@ class Retriever:
         scores += np.maximum(relevance, relevance[shortlist].min())
         rate = partial(self.reranker.relevance, query)
         return [
-            Hit(chunk, float(scores[i]), float(relevance[i]), coverage(query, titled(chunk)), rate)
+            Hit(self.chunks[i], float(scores[i]), float(relevance[i]), rate)
             for i in sorted(order, key=lambda i: -scores[i])[:k]
-            for chunk in [self.chunks[i]]
         ]
 
     def shortlists(self, queries: Sequence[str]) -> list[list[StoredChunk]]:

@@ -7,11 +7,15 @@ and the search models choose. Anything not plainly a follow-up is left as it is.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from kb_distill.retrieval.search import DOUBTFUL, Retriever
+from kb_distill.answering.routing import DOUBTFUL
 from kb_distill.settings import MAX_QUESTION_CHARS
+
+if TYPE_CHECKING:
+    from kb_distill.retrieval.search import Retriever
 
 TURNS = 6  # that are looked back on
 _GAIN = 1.0  # in relevance, that naming a pronoun must bring; "it" often refers to nothing
@@ -48,7 +52,7 @@ class _Phrase:
     preposition: str
 
 
-def stand_alone(question: str, history: Sequence[Turn], retriever: Retriever) -> str:
+def stand_alone(question: str, history: Sequence[Turn], retriever: "Retriever") -> str:
     """`history` is oldest first."""
     turns = [turn for turn in history[-TURNS:] if len(turn.question) <= MAX_QUESTION_CHARS]
     if not turns:
@@ -61,7 +65,7 @@ def stand_alone(question: str, history: Sequence[Turn], retriever: Retriever) ->
     return _name_pronoun(latest, earlier, turns[-1].answer, retriever)
 
 
-def _complete(question: str, previous: str, retriever: Retriever) -> str:
+def _complete(question: str, previous: str, retriever: "Retriever") -> str:
     """A fragment such as "and on Windows?" replaces the likest phrase of the previous question."""
     bare = question.strip().rstrip("?？.!。 ")
     if _ASKS.search(re.sub(r"(?i)\b(?:what|how) about\b", "", bare)):
@@ -87,7 +91,7 @@ def _complete(question: str, previous: str, retriever: Retriever) -> str:
 
 
 def _name_pronoun(
-    question: str, earlier: Sequence[str], answer: str | None, retriever: Retriever
+    question: str, earlier: Sequence[str], answer: str | None, retriever: "Retriever"
 ) -> str:
     """Tries the things last spoken of in its place, and keeps what the documents know best."""
     if not (pronoun := _PRONOUN.search(question)):
