@@ -12,7 +12,6 @@ from scipy.stats import beta
 from kb_distill.evaluation.measures import RIGHT
 
 # What sets teacher-written pairs apart from people's questions; docs/results.md measures it.
-EASE = 0.6  # the log-odds by which an answer to a pair is likelier right, at equal confidence
 HOME_ADVANTAGE = 0.08  # the F1 that the teacher gains from being scored against its own answers
 BREAK_EVEN = 0.7  # the confidence below which the teacher does better on people's questions
 
@@ -47,7 +46,9 @@ class Calibration:
 def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None) -> Calibration:
     on_pairs = source == "pairs"
     ranked = sorted((o for o in outcomes if o.log_odds > -math.inf), key=lambda o: -o.log_odds)
-    shift = _fit_shift(ranked, EASE * on_pairs) - EASE * on_pairs
+    shift = _fit_shift(ranked)
+    if on_pairs:  # doing well on them may only mean that it has learnt the teacher's ways
+        shift = min(shift, 0.0)
     if max_error is None:
         floor = math.log(BREAK_EVEN / (1 - BREAK_EVEN)) - shift if on_pairs else -math.inf
         cut, reason = _free_cut(ranked, floor, HOME_ADVANTAGE * on_pairs)
@@ -76,15 +77,15 @@ def rate_interval(hits: float, total: int) -> tuple[float, float]:
     return round(100 * low, 1), round(100 * high, 1)
 
 
-def _fit_shift(outcomes: Sequence[Outcome], expected: float) -> float:
+def _fit_shift(outcomes: Sequence[Outcome]) -> float:
     """The likeliest shift under a unit normal prior, which steadies it when answers are few."""
 
     def slope(shift: float) -> float:
         surplus = sum((o.student >= RIGHT) - expit(o.log_odds + shift) for o in outcomes)
-        return float(surplus - (shift - expected))
+        return float(surplus - shift)
 
     reach = len(outcomes) + 1
-    return float(brentq(slope, expected - reach, expected + reach))
+    return float(brentq(slope, -reach, reach))
 
 
 def _free_cut(
