@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from kb_distill.evaluation.calibration import BREAK_EVEN, EASE, Outcome, calibrate, rate_interval
+from kb_distill.evaluation.calibration import BREAK_EVEN, Outcome, calibrate, rate_interval
 
 
 def drawn(count, shift, seed=0, teacher=0.8):
@@ -18,10 +18,11 @@ def drawn(count, shift, seed=0, teacher=0.8):
     ]
 
 
-def test_the_shift_is_recovered_and_lowered_for_teacher_written_pairs():
-    outcomes = drawn(3000, shift=1.0)
-    assert calibrate(outcomes, "questions", None).shift == pytest.approx(1.0, abs=0.15)
-    assert calibrate(outcomes, "pairs", None).shift == pytest.approx(1.0 - EASE, abs=0.15)
+@pytest.mark.parametrize(("shift", "on_pairs"), [(1.0, 0.0), (-1.0, -1.0)])
+def test_the_shift_is_recovered_but_pairs_never_raise_it(shift, on_pairs):
+    outcomes = drawn(3000, shift)
+    assert calibrate(outcomes, "questions", None).shift == pytest.approx(shift, abs=0.15)
+    assert calibrate(outcomes, "pairs", None).shift == pytest.approx(on_pairs, abs=0.15)
 
 
 def test_a_stronger_teacher_leaves_the_student_less():
