@@ -9,6 +9,7 @@ from kb_distill.answering.citing import cite
 from kb_distill.answering.fit import is_wrong_form, nearness
 from kb_distill.answering.reader import ModelReader, Proposal, Proposals
 from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
+from kb_distill.answering.unescaping import unescaped
 from kb_distill.documents.chunk import Chunk, PageStart
 from kb_distill.evaluation.measures import best_f1, f1
 from kb_distill.models.language_model import load_model
@@ -125,6 +126,23 @@ def test_an_answer_near_the_questions_words_is_preferred():
     odds = Proposing({"Ann": 0.5, "Bea": 0.3})
     assert read(odds, "Who designed the ramp?", [hit(text)]).answer == "Bea"
     assert read(odds, "Who was it?", [hit(text)]).answer == "Ann"
+
+
+@pytest.mark.parametrize(
+    ("doc", "text", "answer", "plain"),
+    [
+        ("a.md", r"Hold out 20\-30% \(a third\)\.", r"20\-30% \(a third\)", "20-30% (a third)"),
+        ("a.md", r"Set max\_size to 5.", r"max\_size", "max_size"),
+        ("a.md", r"A well\-known way: `grep 'a\.b' f`", r"grep 'a\.b' f", None),
+        ("a.md", "It is well\\-known:\n```\nfind -exec rm {} \\;\n```", r"rm {} \;", None),
+        ("a.md", "sed 's/a\\.b/c/'\n```\nIt is well\\-known.", r"sed 's/a\.b/c/'", None),
+        ("a.md", r"dpkg --get-selections \* > list", r"--get-selections \*", None),
+        ("a.txt", r"Hold out 20\-30%\.", r"20\-30%", None),
+    ],
+)
+def test_markdown_escapes_leave_an_answer_but_not_its_code(doc, text, answer, plain):
+    chunk = StoredChunk(text, None, (), id=1, doc=doc, digest="")
+    assert unescaped(answer, chunk) == (plain or answer)
 
 
 def test_confidence_falls_with_doubt_and_is_zero_for_an_invention():

@@ -14,6 +14,7 @@ from kb_distill.answering.citing import cite
 from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.answering.recalling import Recaller
 from kb_distill.answering.routing import Gate, Verdict, cascade
+from kb_distill.answering.unescaping import unescaped
 from kb_distill.errors import KBError
 from kb_distill.material import masker_of
 from kb_distill.models.hub import ModelRef
@@ -68,7 +69,7 @@ def settle(
     reading = verdict.reading
     settled = Answer(
         question=question,
-        answer=reading.answer if reading else None,
+        answer=unescaped(reading.answer, reading.hit.chunk) if reading else None,
         answered_by=verdict.answered_by,
         confidence=round(verdict.confidence(gate), 4),
         escalated=verdict.escalated,

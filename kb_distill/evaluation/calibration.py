@@ -12,7 +12,7 @@ from scipy.stats import beta
 from kb_distill.evaluation.measures import RIGHT
 
 # What sets teacher-written pairs apart from people's questions; docs/results.md measures it.
-HOME_ADVANTAGE = 0.08  # the F1 that the teacher gains from being scored against its own answers
+HOME_ADVANTAGE = 0.1  # the F1 that the teacher gains from being scored against its own answers
 BREAK_EVEN = 0.7  # the confidence below which the teacher does better on people's questions
 
 _FEWEST_KEPT = 5  # answers; fewer prove nothing
