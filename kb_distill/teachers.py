@@ -15,7 +15,7 @@ from kb_distill.prompting import Prompts
 from kb_distill.remote.consent import require_confirmed
 from kb_distill.store import Store
 from kb_distill.teaching.ensemble import Ensemble
-from kb_distill.teaching.labelling import MOST, unlabelled
+from kb_distill.teaching.labelling import most_requests, unlabelled
 from kb_distill.teaching.speaker import LocalSpeaker, Speaker
 from kb_distill.teaching.teacher import Teacher
 
@@ -57,7 +57,7 @@ def open_teacher(
         longest = material.chunk(max(chunks, key=lambda chunk: len(chunk.text.encode())).id)
         conversation = prompts.answer(longest, "What does it say?")
         each = sum(len(message.content.encode()) for message in conversation) // _CHARACTERS_A_TOKEN
-        most = (1 + len(refs)) * MOST * len(chunks)
+        most = (1 + len(refs)) * most_requests(store) * len(chunks)
         cost = f"at most {most:,} requests, or about {most * each:,} tokens"
         say(f"Labelling sends {refs[0].url} {cost}.")
         for server in servers:

@@ -11,12 +11,12 @@ from kb_distill import KBError
 from kb_distill.documents.chunk import Chunk
 from kb_distill.material import Material
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Prompts
+from kb_distill.prompting import Prompts, draft_text
 from kb_distill.store import Store
 from kb_distill.teaching import checks
 from kb_distill.teaching.labelling import label, require_pairs, unlabelled
 from kb_distill.teaching.requests import choose_requests
-from kb_distill.teaching.speaker import LocalSpeaker
+from kb_distill.teaching.speaker import LocalSpeaker, Spoken
 from kb_distill.teaching.teacher import Teacher
 
 CHUNK = Chunk(
@@ -92,3 +92,25 @@ def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp
     assert set(store.drops()) == {checks.MALFORMED}
     with pytest.raises(KBError, match=r"(?s)no usable pairs \(malformed.*'Question: "):
         require_pairs(store)
+
+
+@pytest.mark.parametrize(("closed_book", "rounds"), [(False, 1), (True, 3)])
+def test_the_closed_book_gets_further_rounds_and_no_pair_twice(tmp_path, closed_book, rounds):
+    class Repetitive:
+        fingerprint, batches = "", 0
+
+        def write(self, conversations, *arguments, **options):
+            self.batches += 1
+            questions = ["When did the ferry open?", f"What happened at try {self.batches}?"]
+            texts = [draft_text(questions[n % 2], "1987") for n in range(len(conversations))]
+            return [Spoken(text, True) for text in texts]
+
+        def answer(self, conversations, firsts):
+            return [Spoken(first, True) for first in firsts]
+
+    store, speaker = Store(tmp_path, create=True), Repetitive()
+    store.set(labeller="repetitive", closed_book=closed_book)
+    store.put_document("/ferry.txt", "", [CHUNK])
+    label(store, Material(store), lambda: Teacher(speaker, Prompts()), math.inf, seed=0)
+    assert speaker.batches == rounds
+    assert len(store.pairs()) == 1 + rounds

@@ -16,9 +16,8 @@ from kb_distill.models.language_model import Network, load_model
 from kb_distill.prompting import Prompts
 from kb_distill.settings import Settings
 from kb_distill.store import StoredChunk
-from kb_distill.teaching.labelling import MOST
 from kb_distill.teaching.speaker import LocalSpeaker
-from kb_distill.teaching.teacher import Teacher
+from kb_distill.teaching.teacher import ROUND, Teacher
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 
@@ -40,7 +39,7 @@ def label(teacher: Path, chunks: Sequence[StoredChunk]) -> tuple[int, int, float
         Teacher(LocalSpeaker(replace(model, network=network, keep=None)), Prompts()),
         time.monotonic(),
     )
-    kept = sum(len(labeller.label(chunk, MOST, set(), seed=0).pairs) for chunk in chunks)
+    kept = sum(len(labeller.label(chunk, ROUND, set(), seed=0).pairs) for chunk in chunks)
     return kept, network.tokens, time.monotonic() - started
 
 

@@ -13,11 +13,12 @@ from kb_distill.progress import stage
 from kb_distill.prompting import TEACHER_FILES, Prompts, chunk_language
 from kb_distill.store import Labelling, Store, StoredChunk
 from kb_distill.teaching.checks import DUPLICATE, question_key
-from kb_distill.teaching.teacher import Lesson, Teacher
+from kb_distill.teaching.teacher import ROUND, Lesson, Teacher
 from kb_distill.workers import HERE, Workers
 
 # Requests for one chunk. With fewer, reading the passage is most of the cost.
-FEWEST, MOST = 8, 20
+_FEWEST = 8
+_CLOSED_BOOK_ROUNDS = 3  # with no passage to read, a fact that has no pair is never known
 # Chunks that yield pairs take these splits in turn, so even a short document gets all three.
 _SPLITS = ("train", "train", "calibration", "train", "test", "train", "train", "train")
 _HOPELESS = 60  # drafts without one usable pair
@@ -29,6 +30,11 @@ def unlabelled(store: Store) -> list[StoredChunk]:
     done = {labelling.chunk for labelling in store.labellings()}
     spread = sorted(enumerate(store.chunks()), key=lambda item: item[0] * _GOLDEN_RATIO % 1)
     return [chunk for _, chunk in spread if chunk.id not in done]
+
+
+def most_requests(store: Store) -> int:
+    """For one chunk, when there is time."""
+    return ROUND * (_CLOSED_BOOK_ROUNDS if store.get("closed_book") else 1)
 
 
 def drop_outdated(store: Store, material: Material, prompts: Prompts) -> None:
@@ -57,7 +63,8 @@ def label(
     kept, requests = len(pairs), 0
     jobs = ((material.chunk(c.id), (len(chunks) - n) / workers.count) for n, c in enumerate(chunks))
     end = time.time() + deadline - time.monotonic()  # on a clock that other machines share
-    results = workers.map(partial(_Labeller, load, asked, taught, end, seed), jobs)
+    labeller = partial(_Labeller, load, asked, taught, most_requests(store), end, seed)
+    results = workers.map(labeller, jobs)
     with stage("Labelling", deadline) as bar, closing(results):
         for done, (record, lesson) in enumerate(results if bar.has_time() else [], 1):
             # A worker elsewhere does not know what the others have written since it started.
@@ -84,19 +91,26 @@ class _Labeller:
     """One worker. It asks more of each chunk when it has time to spare."""
 
     def __init__(
-        self, load: Callable[[], Teacher], asked: set[str], taught: set[str], end: float, seed: int
+        self,
+        load: Callable[[], Teacher],
+        asked: set[str],
+        taught: set[str],
+        most: int,
+        end: float,
+        seed: int,
     ) -> None:
         self._teacher, self._asked, self._taught = load(), asked, taught
-        self._end, self._seed = end, seed
+        self._most, self._end, self._seed = most, end, seed
         self._started, self._requests = time.monotonic(), 0
 
     def __call__(self, job: tuple[StoredChunk, float]) -> tuple[Labelling, Lesson]:
         """A job is a masked chunk, and how many are left for each worker."""
         chunk, left = job
         rate = self._requests / (time.monotonic() - self._started + 1e-9)
-        affordable = MOST if math.isinf(self._end) else rate * (self._end - time.time()) / left
+        affordable = math.inf if math.isinf(self._end) else rate * (self._end - time.time()) / left
+        count = int(min(max(affordable, _FEWEST), self._most))
         # A second copy of a passage would carry it from one split into another.
-        count = 0 if chunk.digest in self._taught else int(min(max(affordable, FEWEST), MOST))
+        count = 0 if chunk.digest in self._taught else count
         lesson = self._teacher.label(chunk, count, self._asked, self._seed)
         self._requests += lesson.requests
         fingerprint, seen = self._teacher.speaker.fingerprint, _seen(chunk, self._teacher.prompts)

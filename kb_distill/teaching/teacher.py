@@ -10,6 +10,7 @@ from kb_distill.teaching import checks
 from kb_distill.teaching.requests import Request, choose_requests
 from kb_distill.teaching.speaker import Speaker, Spoken
 
+ROUND = 20  # requests that are written together, which bounds the memory
 _MAX_DRAFT_TOKENS = {"en": 40, "zh": 56}
 
 
@@ -37,17 +38,30 @@ class Teacher:
     def label(self, chunk: StoredChunk, count: int, asked: set[str], seed: int) -> Lesson:
         """Up to `count` pairs. `asked` has the keys of the questions that are already stored."""
         rng = random.Random(f"{seed} {chunk.digest}")
-        requests = choose_requests(chunk, count, rng)
-        lesson = Lesson(len(requests))
-        replies = self._write(chunk, requests, rng.getrandbits(32))
+        lesson = Lesson()
+        for done in range(0, count, ROUND):
+            requests = choose_requests(chunk, min(ROUND, count - done), rng)
+            lesson.requests += len(requests)
+            if drafts := self._draft(chunk, requests, asked, rng.getrandbits(32), lesson):
+                self._answer_again(chunk, drafts, lesson)
+        return lesson
+
+    def _draft(
+        self,
+        chunk: StoredChunk,
+        requests: list[Request],
+        asked: set[str],
+        seed: int,
+        lesson: Lesson,
+    ) -> list[_Draft]:
         drafts: list[_Draft] = []
-        for request, reply in zip(requests, replies, strict=True):
+        for request, reply in zip(requests, self._write(chunk, requests, seed), strict=True):
             lesson.sample = lesson.sample or reply.text
             if not reply.finished or (parsed := parse_draft(reply.text)) is None:
                 lesson.drops[checks.MALFORMED] += 1
                 continue
             question, answer = parsed
-            earlier = [draft.question for draft in drafts]
+            earlier = [pair.question for pair in lesson.pairs] + [d.question for d in drafts]
             if reason := (
                 checks.check_draft(question, answer, chunk)
                 or checks.check_new(question, earlier, asked)
@@ -56,9 +70,7 @@ class Teacher:
             else:
                 kind = "yesno" if request.kind in ("yes", "no") else request.kind
                 drafts.append(_Draft(kind, question, answer))
-        if drafts:
-            self._answer_again(chunk, drafts, lesson)
-        return lesson
+        return drafts
 
     def _write(self, chunk: StoredChunk, requests: list[Request], seed: int) -> list[Spoken]:
         starts = [draft_text(request.opener) for request in requests]
