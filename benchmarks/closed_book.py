@@ -15,7 +15,6 @@ from quality import read_lines
 
 from kb_distill import KnowledgeBase
 from kb_distill.evaluation.measures import best_f1
-from kb_distill.store import Store
 from kb_distill.teaching.checks import question_key
 
 
@@ -27,14 +26,14 @@ def main() -> None:
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
 
-    with Store(args.kb) as store:
+    kb = KnowledgeBase(args.kb)
+    with kb.store() as store:
         wordings = [pair.question for pair in store.pairs()]
         wordings += [text for texts in store.rewordings().values() for text in texts]
     trained_on = set(map(question_key, wordings))
     answerable = [question for question in read_lines(args.questions) if question["answers"]]
     questions = [q for q in answerable if question_key(q["question"]) not in trained_on]
 
-    kb = KnowledgeBase(args.kb)
     report: dict[str, object] = {"scored": len(questions), "answerable": len(answerable)}
     for route in ("student", "base"):
         answers = [kb.ask(q["question"], route, closed_book=True).answer for q in questions]
