@@ -23,7 +23,8 @@ COLOURS = "The hull is ochre. The cap is dark green."
 
 def hit(text="text", pages=(), sentence_scores=(), relevance=GOOD, score=0.0):
     chunk = StoredChunk(text, "Section", pages, id=hash(text), doc="book.pdf", digest="")
-    return Hit(chunk, score, relevance, lambda texts: sentence_scores or [0.0] * len(texts))
+    even = min(relevance, 0.0)
+    return Hit(chunk, score, relevance, lambda texts: sentence_scores or [even] * len(texts))
 
 
 class Proposing:
@@ -71,6 +72,17 @@ def test_who_answers(relevance, student, teacher, threshold, answer, answered_by
     assert (verdict.reading and verdict.reading.answer) == answer
     assert (verdict.answered_by, calls) == (answered_by, called)
     assert verdict.escalated == ("teacher" in calls)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "answered_by", "escalated"),
+    [(GOOD, "student", False), (WEAK, "teacher", True), (NOTHING, "none", False)],
+)
+def test_one_relevant_sentence_outweighs_the_rest_of_its_passage(sentence, answered_by, escalated):
+    hits = [hit(COLOURS, sentence_scores=(NOTHING, sentence), relevance=NOTHING)]
+    reading = read(Proposing({"green": 0.95}), "What colour is the cap?", hits)
+    verdict = cascade(hits, lambda: reading, lambda: reading, Gate(0.0, 0.5))
+    assert (verdict.answered_by, verdict.escalated) == (answered_by, escalated)
 
 
 def test_the_teachers_answer_is_surer_when_the_student_agrees():

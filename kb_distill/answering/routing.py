@@ -11,6 +11,7 @@ from kb_distill.retrieval.search import Hit
 # is the reranker that tells when the documents are silent.
 IRRELEVANT = -5.0  # below this no model is asked
 DOUBTFUL = -1.0  # below this one model's word is not enough
+_SENTENCE_LUCK = 1.0  # what the best of several sentences gains by chance
 _SURE_ALONE = 0.6  # the confidence that stands in for a second opinion until there is a student
 # The teacher is not calibrated on pairs, whose answers are its own. This suits the default one,
 # alone or with the student.
@@ -37,6 +38,14 @@ class Verdict:
         return self.reading.confidence(shift) if self.reading else 0.0
 
 
+def best_relevance(hits: Sequence[Hit]) -> float:
+    """A chunk about several things can hide from the reranker the one sentence that answers."""
+    whole = max(hit.relevance for hit in hits)
+    if whole >= DOUBTFUL:
+        return whole
+    return max(whole, *(sentence.relevance - _SENTENCE_LUCK for sentence in hits[0].sentences))
+
+
 def cascade(
     hits: Sequence[Hit],
     student: Callable[[], Reading] | None,
@@ -44,7 +53,7 @@ def cascade(
     gate: Gate,
 ) -> Verdict:
     """The `auto` route. Each model is called only if its answer is needed."""
-    relevance = max(hit.relevance for hit in hits)
+    relevance = best_relevance(hits)
     if relevance < IRRELEVANT:
         return Verdict("none", None, escalated=False)
     first = student() if student else None

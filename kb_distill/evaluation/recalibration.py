@@ -8,7 +8,7 @@ from functools import partial
 
 from kb_distill.answering.answerer import Answerer
 from kb_distill.answering.choosing import PASSAGES
-from kb_distill.answering.routing import DOUBTFUL
+from kb_distill.answering.routing import DOUBTFUL, best_relevance
 from kb_distill.errors import KBError
 from kb_distill.evaluation.calibration import calibrate
 from kb_distill.evaluation.held_out import Trial, draw_trials, masked_search, outcomes, run_trials
@@ -42,7 +42,7 @@ def recalibrate(
     readers = {role: answerer.reader(role, active) for role in ("student", "teacher")}
     trials = run_trials("Calibrating", trials, readers, search, math.inf)
     # The student never answers the others unaided, whatever its threshold.
-    trials = [trial for trial in trials if max(hit.relevance for hit in trial.hits) >= DOUBTFUL]
+    trials = [trial for trial in trials if best_relevance(trial.hits) >= DOUBTFUL]
     calibration = calibrate(outcomes(trials), "questions" if questions else "pairs", max_error)
     draft = shutil.copytree(version_folder(store.folder, name), new_draft(store.folder))
     # The cascade's figures were for the old threshold.
