@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -14,13 +14,14 @@ from filelock import FileLock, Timeout
 from kb_distill import removal, summary, versions
 from kb_distill.errors import KBError
 from kb_distill.question_file import as_typed, read_questions
-from kb_distill.results import Answer, Ingested, Passage, Removed, Status, VersionInfo
+from kb_distill.results import Answer, Ingested, Passage, Removed, Source, Status, Turn, VersionInfo
 from kb_distill.settings import ROUTES, Settings, check_max_error
 from kb_distill.store import Pair, Store, StoredChunk
 from kb_distill.workers import open_workers
 
 if TYPE_CHECKING:
     from kb_distill.answering.answerer import Answerer
+    from kb_distill.answering.citing import Piece
 
 StrPath = str | PathLike[str]
 
@@ -30,7 +31,7 @@ class KnowledgeBase:
 
     >>> kb = KnowledgeBase("kb")
     >>> kb.ingest(["book.pdf"], budget="30m")
-    >>> kb.ask("Who wrote it?").answer
+    >>> kb.ask("Who wrote it?").reply
 
     Models stay loaded between calls. A mistake that the user can put right raises `KBError`.
     """
@@ -68,18 +69,38 @@ class KnowledgeBase:
         notes = {name: getattr(changes, name) for name in ("failures", "warnings", "gone")}
         return Ingested(**vars(self.status()), seconds=round(seconds, 1), **notes)
 
-    def ask(self, question: str, route: str = "auto", *, closed_book: bool = False) -> Answer:
-        """`route` is auto, student, teacher or base. Only auto ever declines."""
+    def ask(
+        self,
+        question: str,
+        route: str = "auto",
+        *,
+        closed_book: bool = False,
+        written: bool = False,
+        history: Sequence[Turn | Answer] = (),
+        stream: Callable[[str, list[Source]], None] | None = None,
+    ) -> Answer:
+        """`route` is auto, student, teacher or base. Only auto ever declines.
+
+        `history` holds the earlier answers of a conversation, so that a follow-up is understood.
+        `stream` is given each part of a written reply, with its sources, as soon as it is ready.
+        """
         typed = as_typed(question)
         if route not in ROUTES:
             raise KBError(f"Unknown route {route!r}. Choose one of {', '.join(ROUTES)}.")
-        if closed_book and route == "teacher":
+        if closed_book and (written or route == "teacher"):
             raise KBError("The teacher never learnt the book. Ask the student, or --route base.")
         answerer = self.load()
         with self.store() as store:
             active = versions.active_version(store)
-        answer = (answerer.recall if closed_book else answerer.ask)(typed, route, active)
-        return replace(answer, question=question)
+        if closed_book:
+            return replace(answerer.recall(typed, route, active), question=question)
+
+        def emit(piece: "Piece") -> None:
+            if stream:
+                stream(piece.text, [citation.source for citation in piece.citations])
+
+        outcome = answerer.ask(typed, route, active, written=written, history=history, emit=emit)
+        return replace(outcome.answer, question=question)
 
     def search(self, query: str, k: int = 5) -> list[Passage]:
         """The passages that `ask` would rank first."""

@@ -6,7 +6,7 @@ Each file has a Chinese counterpart in `prompts/zh/`. A conversation is in its p
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -33,6 +33,7 @@ TEACHER_FILES = (
 )
 STUDENT_FILES = ("student_system.jinja", "answer_user.jinja", "recall_system.jinja")
 _REWORDING_FILES = ("reword_system.jinja", "reword_examples.json")
+_WRITING_FILES = ("write_system.jinja", "write_user.jinja", "write_examples.json")
 _FOLDERS = {"en": "", "zh": "zh/"}
 
 
@@ -62,7 +63,8 @@ class Prompts:
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._texts: dict[str, str] = {}
-        for name in _paths({*TEACHER_FILES, *STUDENT_FILES, *_REWORDING_FILES}, _FOLDERS):
+        names = {*TEACHER_FILES, *STUDENT_FILES, *_REWORDING_FILES, *_WRITING_FILES}
+        for name in _paths(names, _FOLDERS):
             own = overrides / name if overrides else None
             source = own if own and own.exists() else files("kb_distill.prompts") / name
             try:
@@ -104,6 +106,17 @@ class Prompts:
                 messages.append(Message("assistant", turn["answer"] or NO_ANSWER))
         return [*messages, self._question(language, chunk, question)]
 
+    def write(self, passages: Sequence[Chunk], question: str) -> list[Message]:
+        """Has the teacher compose a reply from several passages, after worked examples."""
+        language = language_of(passage.text for passage in passages)
+        messages = [Message("system", self._render(language, "write_system", no_answer=NO_ANSWER))]
+        for example in self._examples(language, "write"):
+            messages.append(Message("user", self._render(language, "write_user", **example)))
+            messages.append(Message("assistant", example["reply"] or NO_ANSWER))
+        shown = [{"section": passage.section, "text": passage.text} for passage in passages]
+        values = {"passages": shown, "question": question}
+        return [*messages, Message("user", self._render(language, "write_user", **values))]
+
     def student(self, chunk: Chunk, question: str) -> list[Message]:
         """The student's prompt, in training and in use. It has learnt what examples would show."""
         language = chunk_language(chunk)
@@ -133,6 +146,7 @@ class Prompts:
                 "ask": (text, text, "fact", text, language),
                 "answer": (chunk, text),
                 "reword": (text,),
+                "write": ([chunk], text),
             }.items():
                 try:
                     getattr(self, name)(*arguments)

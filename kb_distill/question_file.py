@@ -18,6 +18,7 @@ class Question:
     answers: list[str]  # none if it is unanswerable, or if they were not asked for
     record: dict[str, Any] = field(default_factory=dict)  # the whole line
     line: int = 0
+    points: list[list[str]] = field(default_factory=list)  # each with its wordings
 
 
 def as_typed(question: str) -> str:
@@ -65,5 +66,16 @@ def _parse(line: str, with_answers: bool) -> Question:
         answers = record.get("answers", [record.get("answer")])
         if isinstance(answers, list) and all(isinstance(answer, str) for answer in answers):
             golds = [unicodedata.normalize("NFC", answer) for answer in answers if answer.strip()]
-            return Question(typed, golds, record)
+            return Question(typed, golds, record, points=_points(record.get("points") or []))
     raise KBError(f"Each line must be one JSON object, like {_EXAMPLES[with_answers]}.")
+
+
+def _points(given: object) -> list[list[str]]:
+    """A point with one wording may be a plain string."""
+    if isinstance(given, list):
+        points = [point if isinstance(point, list) else [point] for point in given]
+        if all(p and all(isinstance(text, str) and text.strip() for text in p) for p in points):
+            return [[unicodedata.normalize("NFC", text) for text in point] for point in points]
+    raise KBError(
+        '"points" must list the wordings of each point, like [["halt", "stop"], ["key"]].'
+    )

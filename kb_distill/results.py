@@ -1,7 +1,10 @@
 """What the Python API returns. The command line's JSON is these, field for field."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Form = Literal["phrase", "extract", "written", "outline"]
+Layout = Literal["prose", "heading", "code", "table"]
 
 
 @dataclass(frozen=True)
@@ -14,14 +17,46 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A stretch of a reply. A reply is its parts' texts, end to end."""
+
+    text: str  # with the white space before it
+    layout: Layout
+    sources: list[int]  # indexes into the answer's
+
+
+@dataclass(frozen=True)
+class Nearby:
+    doc: str
+    page: int | None
+    section: str | None
+    text: str
+
+
+@dataclass(frozen=True)
 class Answer:
     question: str
-    answer: str | None  # None when the documents don't say
+    answer: str | None  # a phrase, or else the reply; None when the documents don't say
     answered_by: str  # student, teacher, base or none
     confidence: float
     escalated: bool  # whether the teacher was run
     seconds: float  # with retrieval, without loading models
-    sources: list[Source]
+    sources: list[Source]  # the main one first
+    reply: str | None = None  # what a person reads
+    form: Form | None = None
+    parts: list[Part] = field(default_factory=list)
+    nearest: list[Nearby] = field(default_factory=list)  # when declined
+    read_as: str | None = None  # a follow-up, as it was completed
+    unanswered: list[str] = field(default_factory=list)  # parts of a question that had several
+    withheld: int = 0  # sentences that the teacher wrote and the passages do not bear out
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An earlier question, for a follow-up. An `Answer` serves as well."""
+
+    question: str
+    answer: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from safetensors.numpy import load
 
 from kb_distill.errors import KBError
-from kb_distill.evaluation.grounding import contains, is_grounded, is_yes_or_no
 from kb_distill.evaluation.kinds import kind_of
 from kb_distill.material import Material
 from kb_distill.question_file import Question, as_typed
 from kb_distill.store import NewPair, Pair, Store, StoredChunk
 from kb_distill.teaching import spelling
 from kb_distill.teaching.checks import question_key
+from kb_distill.text.matching import contains, is_grounded, is_yes_or_no
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Retriever
@@ -123,13 +123,14 @@ def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Questio
 
 
 def _supporting_chunk(retriever: "Retriever", question: str, answer: str) -> StoredChunk:
-    from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT
+    from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, best_relevance
     from kb_distill.retrieval.search import SHORTLIST
 
     # The words of a yes or no prove nothing, so its passage must be clearly about the question.
     bare = is_yes_or_no(answer)
+    least = DOUBTFUL if bare else IRRELEVANT
     hits = retriever.search(question, SHORTLIST)
-    chunks = [hit.chunk for hit in hits if hit.relevance >= (DOUBTFUL if bare else IRRELEVANT)]
+    chunks = [hit.chunk for hit in hits if best_relevance([hit]) >= least]
     verbatim = [chunk for chunk in chunks if bare or contains(chunk.text, answer)]
     if found := verbatim or [chunk for chunk in chunks if is_grounded(answer, chunk)]:
         return found[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kb_distill.answering.reader import ModelReader, Reader
+from kb_distill.answering.writer import ModelWriter, Writer
 from kb_distill.material import Material
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
@@ -25,14 +26,16 @@ if TYPE_CHECKING:
 _CHARACTERS_A_TOKEN = 3
 
 
-def untrained_reader(kb: Path, ref: ModelRef, prompts: Prompts, masker: Masker) -> Reader:
+def untrained(kb: Path, ref: ModelRef, prompts: Prompts, masker: Masker) -> tuple[Reader, Writer]:
     """The teacher, or the student before distillation, as it answers questions."""
     if not ref.url:
         say(f"Loading {ref.name} ...")
-        return ModelReader(load_model(ref.folder()), prompts.answer)
-    from kb_distill.remote.teacher import RemoteReader
+        model = load_model(ref.folder())
+        return ModelReader(model, prompts.answer), ModelWriter(model, prompts)
+    from kb_distill.remote.teacher import RemoteReader, RemoteWriter
 
-    return RemoteReader(_server(kb, ref), prompts, masker)
+    server = _server(kb, ref)
+    return RemoteReader(server, prompts, masker), RemoteWriter(server, prompts, masker)
 
 
 def local_teacher(refs: Sequence[ModelRef], prompts: Prompts) -> Teacher:

@@ -10,10 +10,12 @@ import pytest
 from click.testing import CliRunner
 from filelock import FileLock
 from fpdf import FPDF
+from scripted import Dictating
 
+from kb_distill.answering.answerer import Answerer
 from kb_distill.cli import main
-from kb_distill.cli.display import show_answer
-from kb_distill.results import Answer, Source
+from kb_distill.cli.replies import Printer
+from kb_distill.results import Answer, Part, Source
 
 
 def run(*arguments, **options):
@@ -130,7 +132,8 @@ def test_chat_outlives_a_bad_question(indexed):
     lines = ["x" * 5000, "", "Who won the 1966 World Cup?", "exit", "never asked"]
     result = run("chat", "--kb", indexed.folder, input="\n".join(lines))
     assert "Shorten it" in result.stderr
-    assert result.stdout.strip() == "The documents don't say."
+    assert result.stdout.startswith("The documents don't say.")
+    assert result.stdout.count("[handbook.pdf, page") == 3
 
 
 def test_a_documents_escape_codes_do_not_reach_the_terminal():
@@ -140,11 +143,37 @@ def test_a_documents_escape_codes_do_not_reach_the_terminal():
     assert "1234" in shown and "\x1b" not in shown and "\x07" not in shown
 
 
-def test_people_are_shown_both_page_numbers():
-    source = Source("book.pdf", 12, "Tides", "It is ochre.", "4")
-    shown = show_answer(Answer("Colour?", "ochre", "student", 0.9, False, 0.3, [source]))
-    assert '"It is ochre."\n  book.pdf, page 12 (printed 4), Tides' in shown
-    assert "Answered by the student" in shown
+def test_people_are_shown_both_page_numbers(capsys):
+    source, parts = (
+        Source("book.pdf", 12, "Tides", "It is ochre.", "4"),
+        [Part("It is ochre.", "prose", [0])],
+    )
+    Printer().finish(
+        Answer("?", "ochre", "student", 0.9, False, 0.3, [source], "-", "phrase", parts)
+    )
+    assert capsys.readouterr().out == (
+        "ochre\n\nIt is ochre.\n  [book.pdf, page 12 (printed 4), Tides]\n\n"
+        "Answered by the student, 90% sure.\n"
+    )
+
+
+def test_a_long_command_is_not_wrapped():
+    command = "gate open " + "--slowly " * 20 + "--now"
+    Path("notes.md").write_text(f"To open the gate, run:\n\n    {command}\n")
+    run("ingest", "notes.md", "--index-only")
+    assert f" {command}\n" in run("ask", "how do I open the gate").stdout
+
+
+def test_chat_understands_a_follow_up_and_streams_a_written_reply(indexed, monkeypatch):
+    said = "Code M2 means that the bearing is overheating. Code Z9 means that it is on fire."
+    monkeypatch.setattr(Answerer, "writer", lambda *_: Dictating(said))
+    asked = "what does code K4 mean?\nand M2?"
+    shown = run("chat", "--written", "--kb", indexed.folder, input=asked).stdout
+    assert shown.count("is overheating. [1]\n\n[1] handbook.pdf, page 5") == 2
+    assert "Read as: what does" in shown and "Left out: 1 sentence" in shown and "Z9" not in shown
+    fails(
+        run("ask", "Why?", "--written", "--route", "base", "--kb", indexed.folder), "teacher writes"
+    )
 
 
 def test_the_reference_lists_every_command_and_option():

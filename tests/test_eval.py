@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu, ttest_1samp
 
 from kb_distill import KBError, KnowledgeBase
+from kb_distill.answering import answerer
 from kb_distill.evaluation.evaluating import evaluate, held_out_pairs
 from kb_distill.evaluation.figures import auroc, difference, rate
 from kb_distill.evaluation.findings import findings
@@ -60,7 +62,7 @@ def test_the_cascade_is_scored_by_the_stated_measures():
     ]
     result = score(records, ["auto"])
     assert values(result["cascade"]) == {
-        "student_share": 75,
+        "student_share": 50,
         "right_unaided": 33.3,
         "declined_unanswerable": 50,
         "declined_answerable": 25,
@@ -78,7 +80,7 @@ def test_the_curve_counts_only_what_a_threshold_could_let_through():
         record("a", student=("a", 0.5, False)),
         record(None, student=("b", 0.3, False)),
         record("a", student=("a", 0.99, False), unaided="escalate"),
-        record("a", student=("a", 0.99, False), unaided="decline"),
+        record("a", student=("a", 0.99, False), unaided="quote"),
     ]
     curve = [tuple(point.values()) for point in score(records, ["student"])["curve"]]
     assert curve == [(0.9, 40, 0), (0.5, 80, 33.3), (0.3, 80, 50)]
@@ -163,20 +165,18 @@ def file(tmp_path_factory):
 
 
 def test_eval_answers_as_ask_does_with_one_reading_and_learns_nothing(kb, file, monkeypatch):
-    from kb_distill.evaluation import examining
-
-    before, reads, read = (kb.folder / "kb.sqlite").read_bytes(), Counter(), examining.read
+    before, reads, read = (kb.folder / "kb.sqlite").read_bytes(), Counter(), answerer.read
 
     def counted(reader, question, hits):
         reads[question] += 1
         return read(reader, question, hits)
 
-    monkeypatch.setattr(examining, "read", counted)
+    monkeypatch.setattr(answerer, "read", counted)
     result = evaluate(kb, file, routes=["auto", "student", "teacher"], checks=0)
     assert [reads[line["question"]] for line in QUESTIONS] == [2, 2, 1]
     for one in result["records"]:
         answer, attempt = kb.ask(one["question"]), one["attempts"]["auto"]
-        for field in ("answer", "answered_by", "escalated"):
+        for field in ("answer", "reply", "form", "answered_by", "escalated"):
             assert attempt[field] == getattr(answer, field)
     assert {group["name"] for group in result["by"]["kind"]} == {"fact", "who"}
     assert result["search"]["value"] == result["cascade"]["declined_unanswerable"]["value"] == 100
@@ -204,6 +204,32 @@ def test_another_teachers_test_pair_on_a_trained_chunk_is_not_held_out(kb, tmp_p
             labelling = Labelling(chunks[split], "", "test", {}, "")
             store.put_labelling(labelling, [NewPair("fact", "Which was it?", split)])
         assert [pair.answer for pair in held_out_pairs(store, version)] == ["test"]
+
+
+def test_replies_are_scored_by_their_points(indexed, tmp_path):
+    points = [["SULMCTL  skerrin shake", "kick it"], "driftwood", ["crane"]]
+    line = {"question": "console shows K4", "answers": ["a skerrin is jammed"], "points": points}
+    (tmp_path / "q.jsonl").write_text(json.dumps(line))
+    result = evaluate(indexed, tmp_path / "q.jsonl", routes=["auto"], checks=0)
+    auto, reply = result["routes"]["auto"], indexed.ask(line["question"]).reply
+    assert (auto["points"]["value"], auto["words"]) == (66.7, len(reply.split()))
+    assert values({key: auto[key] for key in ("holds_answer", "right", "wrong_phrases")}) == {
+        "holds_answer": 100,
+        "right": 100,
+        "wrong_phrases": 0,
+    }
+    assert "Points in the reply" in show_evaluation(result)
+    (tmp_path / "q.jsonl").write_text(json.dumps(line | {"points": [[]]}))
+    with pytest.raises(KBError, match=r"line 1.*points"):
+        evaluate(indexed, tmp_path / "q.jsonl")
+
+
+def test_only_a_phrase_can_be_a_wrong_phrase():
+    wrong, unanswerable = (record(gold, auto=("b", 0.9, False)) for gold in ("a", None))
+    extract = record("a", auto=("b", 0.9, False))
+    extract.attempts["auto"] = replace(extract.attempts["auto"], form="extract")
+    records = [wrong, unanswerable, extract, record("a", auto=("a", 0.9, False))]
+    assert score(records, ["auto"])["routes"]["auto"]["wrong_phrases"]["value"] == 50
 
 
 def test_mistakes_are_told_before_a_model_is_loaded(kb, indexed, file):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kb_distill import KBError, KnowledgeBase, versions
+from kb_distill import KBError, KnowledgeBase, report, versions
 from kb_distill.cli.display import show_status
 from kb_distill.evaluation import held_out
 from kb_distill.material import Material
@@ -53,6 +53,21 @@ def test_format_1_opens_whole_and_answers(old, writable, monkeypatch):
     assert old.ask("What colour is the hull?", "student").sources[0].doc == "ferry.md"
     unchanged = (old.folder / "kb.sqlite").read_bytes() == (FORMAT_1 / "kb.sqlite").read_bytes()
     assert unchanged != writable
+
+
+def test_format_2_opens_whole_and_answers(tmp_path):
+    """Written by release 0.4.0, with reviewed pairs, a logged question and an evaluation."""
+    kb = KnowledgeBase(shutil.copytree(FORMAT_1.with_name("format-2"), tmp_path / "old"))
+    status = kb.status()
+    assert (status.chunks, status.labelled_chunks, status.pairs) == (4, 4, 12)
+    assert [(v.name, v.active) for v in kb.versions()] == [("v1", False), ("v2", True)]
+    assert kb.chunks()[1].headings == ("The ferry", 'The "north" lamp')
+    assert {"accepted", "edited"} <= {pair.review for pair in kb.pairs()}
+    with kb.store() as store:
+        assert [query.answer for query in store.unsettled_teacher_answers()] == ["Ada Quill"]
+        assert "Student F1" in report.render(store, "v2")
+    assert "run:\n\n    bell ring --twice" in kb.ask("how do I ring the bell?", "student").reply
+    assert kb.ask("what is this about?").form == "outline"
 
 
 def test_format_1_is_relabelled_only_where_it_saw_personal_data(old):

@@ -40,6 +40,14 @@ class Handler(BaseHTTPRequestHandler):
         if step == "stall":
             self.rfile.read(1)  # until the client hangs up
             return
+        if isinstance(step, list):  # of a stream's pieces
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for piece in step:
+                choice = {"delta": {"content": piece}, "finish_reason": None if piece else "stop"}
+                self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+            return
         status, payload = reply("cut off") if step == "cut" else step
         data = json.dumps(payload).encode()
         self.send_response(status)
@@ -166,3 +174,24 @@ def test_the_fallback_sends_stand_ins_and_only_for_its_owner(fake, tmp_path, mon
     assert len(fake.requests) == sent
     assert CliRunner().invoke(main, ["trust", fake.url, "--kb", str(copy.folder)]).exit_code == 0
     assert copy.ask(question).answered_by == "teacher"
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_a_server_writes_whole_sentences_from_masked_passages(fake, tmp_path, streams):
+    text = "For refunds, write to the office at refunds@example.org. Claims are paid in ten days."
+    (tmp_path / "a.md").write_text(text)
+    kb, heard = KnowledgeBase(tmp_path / "kb"), []
+    kb.ingest(tmp_path / "a.md", index_only=True, teacher_url=fake.url, teacher="m")
+
+    def writing(body):
+        address = next(w for w in body["messages"][-1]["content"].split() if "@" in w)
+        said = f"<think>Hm.</think>Write to {address} Claims are paid in 3 days. Claims are paid."
+        return [*(said[i : i + 7] for i in range(0, len(said), 7)), ""] if streams else reply(said)
+
+    fake.usual = writing
+    answer = kb.ask("how do I get refunds", written=True, stream=lambda t, _: heard.append(t))
+    assert heard == ["Write to refunds@example.org.", " Claims are paid."]
+    assert (answer.reply, answer.withheld) == ("".join(heard), 1)
+    assert "refunds@" not in json.dumps(fake.requests)
+    fake.script = [["[not in the", " passage]", ""]]
+    assert kb.ask("how do I get refunds", written=True).nearest[0].text == text

@@ -144,6 +144,22 @@ def test_an_import_finds_each_pairs_chunk_and_names_the_lines_without_one(handbo
     assert "laminated larch" in next(c.text for c in handbook.chunks() if c.id == pair.chunk)
 
 
+def test_an_import_tells_one_quantity_from_another(tmp_path):
+    (tmp_path / "a.md").write_text("The daily dose is 2.5 mg. Samples are stored at -80 C.")
+    kb = KnowledgeBase(tmp_path / "kb")
+    kb.ingest(tmp_path / "a.md", index_only=True)
+    given = {
+        "What is the daily dose?": ("2.5 mg", "25 mg"),
+        "How are samples stored?": ("-80 C", "80 C"),
+    }
+    with kb.store() as store:
+        for question, (right, wrong) in given.items():
+            with pytest.raises(KBError, match="bears the answer out"):
+                review.attach(store, kb.load().retriever, question, wrong)
+            review.attach(store, kb.load().retriever, question, right)
+    assert [pair.answer for pair in kb.pairs()] == ["2.5 mg", "-80 C"]
+
+
 def test_a_persons_pair_replaces_the_teachers_and_is_trained_on(handbook, indexed):
     question, retriever = "What are the skerrins made of?", indexed.load().retriever
     chunk = next(chunk for chunk in handbook.chunks() if "laminated larch" in chunk.text)

@@ -4,27 +4,32 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from kb_distill.answering.choosing import PASSAGES, Reading, read
-from kb_distill.answering.citing import cite
+from kb_distill.answering.choosing import Reading, read
+from kb_distill.answering.evidence import Evidence, gather
+from kb_distill.answering.follow_ups import stand_alone
 from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.answering.recalling import Recaller
-from kb_distill.answering.routing import Gate, Verdict, cascade
-from kb_distill.answering.unescaping import unescaped
+from kb_distill.answering.replying import Emit, Outcome, Written, compose, declined, reply
+from kb_distill.answering.routing import Gate
+from kb_distill.answering.writer import Writer
 from kb_distill.errors import KBError
 from kb_distill.material import masker_of
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
 from kb_distill.prompting import Prompts
-from kb_distill.results import Answer
-from kb_distill.retrieval.search import Hit, Retriever
+from kb_distill.results import Answer, Turn
+from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
-from kb_distill.teachers import untrained_reader
+from kb_distill.teachers import untrained
 from kb_distill.versions import CLOSED_BOOK, Version, cache_folder, version_folder
+
+Model = TypeVar("Model")
+Result = TypeVar("Result")
 
 
 def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
@@ -49,34 +54,43 @@ def gate_of(version: Version) -> Gate:
     return Gate(version.calibration.get("shift", 0.0), version.threshold)
 
 
-def settle(
-    question: str,
-    hits: Sequence[Hit],
-    route: str,
-    version: tuple[str, Version] | None,
-    answer: Callable[[str], Reading],
-) -> tuple[Answer, Hit | None]:
-    """Follows a route to an answer and its passage.
+class TeacherDown(Exception):
+    """A runner raises this to have the question declined, in place of an error."""
 
-    `answer` has the model of a role read the hits. The caller times it.
-    """
-    gate = gate_of(version[1]) if version else Gate()
-    if route == "auto":
-        student = partial(answer, "student") if version else None
-        verdict = cascade(hits, student, partial(answer, "teacher"), gate)
-    else:
-        verdict = Verdict(route, answer(route), escalated=route == "teacher")
-    reading = verdict.reading
-    settled = Answer(
-        question=question,
-        answer=unescaped(reading.answer, reading.hit.chunk) if reading else None,
-        answered_by=verdict.answered_by,
-        confidence=round(verdict.confidence(gate), 4),
-        escalated=verdict.escalated,
-        sources=[cite(reading)] if reading else [],
-        seconds=0.0,
-    )
-    return settled, reading.hit if reading else None
+
+class Runner:
+    """Does one question's steps, here and now. The server queues them, and `eval` keeps them."""
+
+    loading = 0.0  # seconds
+
+    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+        """`step` is search, student, base, teacher or writer."""
+        return work(self.loaded(load))
+
+    def loaded(self, load: Callable[[], Model]) -> Model:
+        before = time.monotonic()
+        model = load()
+        self.loading += time.monotonic() - before
+        return model
+
+
+@dataclass(frozen=True)
+class _Models:
+    """The language models, at work on one question."""
+
+    answerer: "Answerer"
+    version: tuple[str, Version] | None
+    evidence: Evidence
+    runner: Runner
+    emit: Emit
+
+    def read(self, role: str) -> Reading:
+        work = partial(read, question=self.evidence.question, hits=self.evidence.hits)
+        return self.runner.run(role, partial(self.answerer.reader, role, self.version), work)
+
+    def write(self, most_doubt: float) -> Written:
+        work = partial(compose, evidence=self.evidence, doubt=most_doubt, emit=self.emit)
+        return self.runner.run("writer", partial(self.answerer.writer, self.version), work)
 
 
 class Answerer:
@@ -93,19 +107,42 @@ class Answerer:
         self._models: dict[object, Any] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
 
-    def ask(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
-        started, loading = time.monotonic(), 0.0
-        hits = self.retriever.search(question, PASSAGES)
+    def ask(
+        self,
+        question: str,
+        route: str,
+        version: tuple[str, Version] | None,
+        *,
+        written: bool = False,
+        history: Sequence[Turn | Answer] = (),
+        emit: Emit | None = None,
+        runner: Runner | None = None,
+    ) -> Outcome:
+        """`emit` is given each piece of a written reply as soon as it has been checked."""
+        if written and route in ("student", "base"):
+            raise KBError(f"Only the teacher writes. Ask for a written reply or the {route} route.")
+        if route == "student":
+            self._folder(version)
+        started, runner = time.monotonic(), runner or Runner()
 
-        def answer(role: str) -> Reading:
-            nonlocal loading
-            before = time.monotonic()
-            reader = self.reader(role, version)
-            loading += time.monotonic() - before
-            return read(reader, question, hits)
+        def search(retriever: Retriever) -> Evidence:
+            whole = stand_alone(question, history, retriever)
+            return gather(whole, retriever.search, retriever.chunks)
 
-        settled, _ = settle(question, hits, route, version, answer)
-        return replace(settled, seconds=round(time.monotonic() - started - loading, 3))
+        evidence = runner.run("search", lambda: self.retriever, search)
+        models = _Models(self, version, evidence, runner, emit or (lambda piece: None))
+        gate = gate_of(version[1]) if version else None
+        try:
+            outcome = reply(evidence, route, gate, models, written=written)
+        except TeacherDown:
+            outcome = declined(evidence, escalated=True)
+        answer = replace(
+            outcome.answer,
+            question=question,
+            read_as=evidence.question if evidence.question != question else None,
+            seconds=round(time.monotonic() - started - runner.loading, 3),
+        )
+        return replace(outcome, answer=answer)
 
     def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
         """With the book closed: from the weights of the base student, or of a version."""
@@ -123,10 +160,10 @@ class Answerer:
         if role == "student":
             folder = self._folder(version)
             return self._once((folder.name, "read"), partial(student_reader, self._kb, ref, folder))
-        prompts = partial(Prompts, self._kb / "prompts")
-        return self._once(
-            (ref, "read"), lambda: untrained_reader(self._kb, ref, prompts(), self._masker)
-        )
+        return self._untrained(ref)[0]
+
+    def writer(self, version: tuple[str, Version] | None) -> Writer:
+        return self._untrained(self._model("teacher", version))[1]
 
     def unload(self, name: str) -> None:
         """Frees the memory of a version that is no longer asked."""
@@ -138,6 +175,11 @@ class Answerer:
         named = ModelRef(**self._named[role])
         own = ModelRef(**getattr(version[1], role)) if version else named
         return named if named.key == own.key else own  # a server may have a new address
+
+    def _untrained(self, ref: ModelRef) -> tuple[Reader, Writer]:
+        return self._once(
+            ref, lambda: untrained(self._kb, ref, Prompts(self._kb / "prompts"), self._masker)
+        )
 
     def _folder(self, version: tuple[str, Version] | None) -> Path:
         if version is None:

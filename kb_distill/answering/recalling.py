@@ -8,7 +8,7 @@ from kb_distill.answering.reader import MAX_ANSWER_TOKENS
 from kb_distill.models.generation import Generator
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.prompting import Prompts
-from kb_distill.results import Answer
+from kb_distill.results import Answer, Part
 
 
 class Recaller:
@@ -22,12 +22,16 @@ class Recaller:
         prompt = self._tokenizer.prompt(self._prompts.recall(question))
         with self._lock:
             (reply,) = self._generator.generate([prompt], MAX_ANSWER_TOKENS)
+        text = self._tokenizer.decode(reply.tokens).strip()
         return Answer(
             question=question,
-            answer=self._tokenizer.decode(reply.tokens).strip(),
+            answer=text,
             answered_by=role,
             confidence=round(math.exp(reply.log_prob), 4),
             escalated=False,
             seconds=round(time.monotonic() - started, 3),
             sources=[],
+            reply=text,
+            form="phrase",
+            parts=[Part(text, "prose", [])],
         )

@@ -1,18 +1,17 @@
 """Decides who answers a question, or that nobody can."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kb_distill.answering.choosing import Reading, pool
-from kb_distill.evaluation.measures import RIGHT, f1
 from kb_distill.retrieval.search import Hit
 
-# On the reranker's scale. Small language models answer nearly anything, from any passage, so it
-# is the reranker that tells when the documents are silent.
+# On the reranker's scale.
 IRRELEVANT = -5.0  # below this no model is asked
-DOUBTFUL = -1.0  # below this one model's word is not enough
+DOUBTFUL = -1.0  # below this the student's word is not enough
 _SENTENCE_LUCK = 1.0  # what the best of several sentences gains by chance
-_SURE_ALONE = 0.6  # the confidence that stands in for a second opinion until there is a student
+_SILENCE = 0.5  # relevance, that each nat of the teacher's "not in the passage" cancels
 # The teacher is not calibrated on pairs, whose answers are its own. This suits the default one,
 # alone or with the student.
 TEACHER_SHIFT = 0.4
@@ -29,7 +28,7 @@ class Gate:
 @dataclass(frozen=True)
 class Verdict:
     answered_by: str
-    reading: Reading | None
+    reading: Reading | None  # None if declined
     escalated: bool
 
     def confidence(self, gate: Gate) -> float:
@@ -46,24 +45,35 @@ def best_relevance(hits: Sequence[Hit]) -> float:
     return max(whole, *(sentence.relevance - _SENTENCE_LUCK for sentence in hits[0].sentences))
 
 
+def most_doubt(relevance: float) -> float:
+    """How likely the teacher may find "not in the passage" before the question is declined."""
+    return 0.5 + 0.5 * math.tanh(relevance / _SILENCE / 2)
+
+
+def may_stand_alone(student: Reading, hits: Sequence[Hit]) -> bool:
+    """Whether both the reranker and the student itself think that the passages answer."""
+    return student.silent < 0.5 and best_relevance(hits) >= DOUBTFUL
+
+
 def cascade(
     hits: Sequence[Hit],
     student: Callable[[], Reading] | None,
     teacher: Callable[[], Reading],
     gate: Gate,
 ) -> Verdict:
-    """The `auto` route. Each model is called only if its answer is needed."""
+    """The `auto` route, for a fact. Each model is called only if its answer is needed.
+
+    A student that has no threshold is not trusted, and is not asked.
+    """
     relevance = best_relevance(hits)
     if relevance < IRRELEVANT:
         return Verdict("none", None, escalated=False)
-    first = student() if student else None
-    trust = first.confidence(gate.shift) if first and gate.threshold is not None else 0.0
-    if trust and trust >= (gate.threshold or 0) and relevance >= DOUBTFUL:
+    first = student() if student and gate.threshold is not None else None
+    trust = first.confidence(gate.shift) if first else 0.0
+    if first and trust and trust >= (gate.threshold or 0) and may_stand_alone(first, hits):
         return Verdict("student", first, escalated=False)
     second = teacher()
-    sureness = second.confidence(TEACHER_SHIFT)
-    confirmed = f1(first.answer, second.answer) >= RIGHT if first else sureness >= _SURE_ALONE
-    if not sureness or (relevance < DOUBTFUL and not confirmed):
+    if second.silent > most_doubt(relevance):
         return Verdict("none", None, escalated=True)
     joint = pool(first, second) if first and trust else second
     return Verdict("teacher" if second.proposed(joint.answer) else "student", joint, escalated=True)

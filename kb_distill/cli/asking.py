@@ -5,15 +5,18 @@ import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kb_distill.cli import display
 from kb_distill.cli.common import command, show
+from kb_distill.cli.replies import Printer
 from kb_distill.errors import KBError
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import say
+from kb_distill.progress import printable, say
 from kb_distill.question_file import read_questions
+from kb_distill.results import Answer
 from kb_distill.settings import ROUTES
 
 _file_option = click.option(
@@ -24,6 +27,9 @@ _route_option = click.option(
     type=click.Choice(ROUTES),
     default="auto",
     help="Who answers; base is the student before distillation. Only auto declines.",
+)
+_written_option = click.option(
+    "--written", is_flag=True, help="The teacher writes the reply from the passages."
 )
 
 
@@ -43,10 +49,21 @@ def _questions(question: str | None, file: Path | None) -> list[str]:
     raise click.UsageError("Give either one question, in quotes, or --file.")
 
 
+def _reply(kb: KnowledgeBase, as_json: bool, question: str, **options: Any) -> Answer:
+    printer = Printer()
+    answer = kb.ask(question, stream=None if as_json else printer.stream, **options)
+    if as_json:
+        show(as_json, asdict(answer), "")
+    else:
+        printer.finish(answer)
+    return answer
+
+
 @command
 @click.argument("question", required=False)
 @_file_option
 @_route_option
+@_written_option
 @click.option("--closed-book", is_flag=True, help="The student alone, with no passages.")
 def ask(
     kb: KnowledgeBase,
@@ -54,36 +71,38 @@ def ask(
     question: str | None,
     file: Path | None,
     route: str,
+    written: bool,
     closed_book: bool,
 ) -> None:
-    """Answer a question, with the sentence and page that support it."""
-    for text in _questions(question, file):
-        answer = kb.ask(text, route, closed_book=closed_book)
-        shown = display.show_answer(answer)
-        show(as_json, asdict(answer), f"> {text}\n{shown}\n" if file else shown)
+    """Answer a question from the documents, with the pages that support it."""
+    for number, text in enumerate(_questions(question, file)):
+        if file and not as_json:
+            click.echo(printable("\n" * bool(number) + f"> {text}"))
+        _reply(kb, as_json, text, route=route, written=written, closed_book=closed_book)
 
 
 @command
 @_route_option
-def chat(kb: KnowledgeBase, as_json: bool, route: str) -> None:
+@_written_option
+def chat(kb: KnowledgeBase, as_json: bool, route: str, written: bool) -> None:
     """Ask one question after another, with the models kept loaded.
 
-    Each question stands alone. Type exit, or end the input, to leave.
+    A follow-up, such as "and on Windows?", is understood. Type exit, or end the input, to leave.
     """
     kb.load()
     say("Ask a question, or type exit.")
+    history: list[Answer] = []
     while True:
-        click.echo("> ", nl=False, err=True)
+        click.echo("\n> ", nl=False, err=True)
         line = sys.stdin.readline()
         if not line or line.strip().lower() in ("exit", "quit"):
             break
         if line.strip():
             try:
-                answer = kb.ask(line.strip(), route)
+                options = {"route": route, "written": written, "history": history}
+                history.append(_reply(kb, as_json, line.strip(), **options))
             except KBError as error:
                 say(f"Error: {error}")
-            else:
-                show(as_json, asdict(answer), display.show_answer(answer) + "\n")
 
 
 @command

@@ -5,35 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from kb_distill.progress import listed
-from kb_distill.results import Answer, Passage, Removed, Status, VersionInfo
+from kb_distill.results import Passage, Removed, Status, VersionInfo
 from kb_distill.store import Pair, StoredChunk
-
-
-def show_answer(answer: Answer) -> str:
-    if answer.answer is None:
-        return "The documents don't say."
-    lines = [answer.answer, ""]
-    for source in answer.sources:
-        place = _place(source.doc, source.page, source.section, source.printed_page)
-        lines += [_indented(f'"{source.quote}"'), f"  {place}"]
-    how = f"confidence {answer.confidence:.2f}, {answer.seconds:.1f} s"
-    return "\n".join([*lines, f"  Answered by the {answer.answered_by} ({how})"])
+from kb_distill.text.wording import places
 
 
 def show_passages(passages: list[Passage]) -> str:
     return "\n\n".join(
-        f"{rank}. {_place(p.doc, p.page, p.section)} (score {p.score:.1f})\n{_indented(p.text)}"
+        f"{rank}. {places([p])} (score {p.score:.1f})\n{indented(p.text)}"
         for rank, p in enumerate(passages, 1)
     )
 
 
 def show_chunk(chunk: StoredChunk) -> str:
-    return f"[{chunk.id}] {_place(chunk.doc, chunk.page, chunk.section)}\n{_indented(chunk.text)}\n"
+    return f"[{chunk.id}] {places([chunk])}\n{indented(chunk.text)}\n"
 
 
 def show_pair(pair: Pair) -> str:
     about = f"chunk {pair.chunk}, {pair.kind}, {pair.split}"
-    return f"[{pair.id}] {pair.question} ({about})\n{_indented(pair.answer)}"
+    return f"[{pair.id}] {pair.question} ({about})\n{indented(pair.answer)}"
 
 
 def show_status(status: Status) -> str:
@@ -129,14 +119,7 @@ def _scorecard(card: dict[str, Any]) -> list[str]:
     ]
 
 
-def _place(doc: str, page: int | None, section: str | None, printed: str | None = None) -> str:
-    where = f"page {page}" if page else None
-    if printed and printed != str(page):
-        where = f"{where} (printed {printed})"
-    return ", ".join(part for part in (doc, where, section) if part)
-
-
-def _indented(text: str) -> str:
+def indented(text: str) -> str:
     lines = [
         part
         for line in text.split("\n")

@@ -25,7 +25,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str) -> list
 
 @command
 @click.argument("questions", required=False, type=click.Path(path_type=Path))
-@click.option("--routes", help=f"Some of {','.join(ROUTES)}.  [default: all]")
+@click.option("--routes", help=f"Some of {','.join(ROUTES)},written.  [default: all but written]")
 @click.option(
     "--sample",
     type=click.IntRange(1),
@@ -50,7 +50,8 @@ def eval(
     """Score every route on the held-out pairs, or on your own questions.
 
     QUESTIONS is JSON Lines, each with a "question" and a list of "answers", which is empty if the
-    documents don't say. Nothing is trained or calibrated on them.
+    documents don't say, and optionally the "points" that a reply should make. Nothing is trained
+    or calibrated on them.
     """
     from kb_distill.evaluation.evaluating import evaluate
     from kb_distill.report.terminal import show_evaluation

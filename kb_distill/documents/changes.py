@@ -13,7 +13,7 @@ from kb_distill.settings import DEFAULT_CHUNK_SIZE, Settings
 from kb_distill.store import Store, StoredDocument
 from kb_distill.workers import Workers
 
-_READERS = 2  # raised when the readers change, so that a named file is read again
+_READERS = 3  # raised when the readers change, so that a named file is read again
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ class Chunk:
     text: str
     section: str | None
     pages: tuple[PageStart, ...] = ()
+    headings: tuple[str, ...] = ()  # all those above it, outermost first, with their numbers
+    # The first and last line of each listing. Lines, unlike offsets, outlast masking.
+    code: tuple[tuple[int, int], ...] = ()
 
     @property
     def page(self) -> int | None:

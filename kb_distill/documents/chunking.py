@@ -10,11 +10,13 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.documents.contents_titles import is_index
 from kb_distill.documents.parts import Block, Heading, Kind, Part
 from kb_distill.documents.sentences import CJK, Span, sentence_spans, trimmed
 from kb_distill.documents.tables import header_of, is_row, without_padding
@@ -55,7 +57,13 @@ def cut_chunks(parts: Iterable[Part], limit: int) -> list[Chunk]:
     """Chunks of at most `limit` characters, or `STRETCH` times that to keep a paragraph whole."""
     if limit < 1:
         raise ValueError(f"A chunk must be allowed at least one character, not {limit}.")
-    return [chunk for name, blocks in _sections(parts) for chunk in _cut(name, blocks, limit)]
+    chunks = []
+    for trail, blocks in _sections(parts):
+        if not is_index(trail, blocks):
+            name = " > ".join(heading.text for heading in trail[-2:]) or None
+            headings = tuple(heading.printed or heading.text for heading in trail)
+            chunks += _cut(name, headings, blocks, limit)
+    return chunks
 
 
 def split_to_fit(chunk: Chunk, fits: Callable[[Chunk], bool]) -> list[Chunk]:
@@ -71,7 +79,7 @@ def split_to_fit(chunk: Chunk, fits: Callable[[Chunk], bool]) -> list[Chunk]:
     blocks = list(_blocks_of(chunk))
     limit = int(_Ruler(chunk.text).at(len(chunk.text)) * 0.7)
     while limit:
-        pieces = _cut(section, blocks, limit)
+        pieces = _cut(section, chunk.headings, blocks, limit)
         if all(map(fits, pieces)):
             return pieces
         limit = int(limit * 0.85)
@@ -79,30 +87,48 @@ def split_to_fit(chunk: Chunk, fits: Callable[[Chunk], bool]) -> list[Chunk]:
 
 
 def _blocks_of(chunk: Chunk) -> Iterator[Block]:
-    """A chunk's paragraphs and tables, as far as its text shows them."""
+    """A chunk's paragraphs, listings and tables."""
+
+    def kind_of(numbered: tuple[int, re.Match[str]]) -> Kind | None:
+        number, line = numbered
+        if any(first <= number <= last for first, last in chunk.code):
+            return "code"
+        return None if not line[0].strip() else "table" if is_row(line[0]) else "prose"
+
     at = 0
-    lines = re.finditer(r"^.*$", chunk.text, re.MULTILINE)
-    for row, group in groupby(lines, lambda line: is_row(line[0]) if line[0].strip() else None):
-        if row is not None:
-            run = list(group)
+    lines = enumerate(re.finditer(r"^.*$", chunk.text, re.MULTILINE))
+    for kind, group in groupby(lines, kind_of):
+        if kind:
+            run = [line for _, line in group]
             start, end = run[0].start(), run[-1].end()
             pages = _pages_within(chunk.pages, start, end)
-            kind: Kind = "table" if row else "prose"
             yield Block(chunk.text[start:end], kind, chunk.text[at:start], pages)
             at = end
 
 
-def _cut(section: str | None, blocks: list[Block], limit: int) -> list[Chunk]:
+def _cut(
+    section: str | None, headings: tuple[str, ...], blocks: list[Block], limit: int
+) -> list[Chunk]:
     text, placed, pages = _lay_out(blocks)
     ruler = _Ruler(text)
     pieces = [span for group in _groups(placed) for span in _cut_group(text, ruler, group, limit)]
     chunks = []
     for start, end in _pack(pieces, ruler, limit):
-        block = placed[max(0, bisect_right(placed, start, key=attrgetter("start")) - 1)]
-        header = _header_above(text, block, start, limit)
+        first = max(0, bisect_right(placed, start, key=attrgetter("start")) - 1)
+        inside = placed[first : bisect_left(placed, end, key=attrgetter("start"))]
+        header = _header_above(text, placed[first], start, limit)
+        line = partial(text.count, "\n", start)
+        above = header.count("\n")
+        code = tuple(
+            (above + line(max(start, block.start)), above + line(min(end, block.end)))
+            for block in inside
+            if block.kind == "code" and block.end > start
+        )
         within = _pages_within(pages, start, end)
         later = (replace(page, offset=page.offset + len(header)) for page in within[1:])
-        chunks.append(Chunk(header + text[start:end], section, (*within[:1], *later)))
+        chunks.append(
+            Chunk(header + text[start:end], section, (*within[:1], *later), headings, code)
+        )
     return chunks
 
 
@@ -117,14 +143,14 @@ def _header_above(text: str, block: _Placed, start: int, limit: int) -> str:
     return header if _Ruler(header).at(len(header)) <= limit / 2 else ""
 
 
-def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]:
+def _sections(parts: Iterable[Part]) -> Iterator[tuple[list[Heading], list[Block]]]:
     trail: list[Heading] = []
     blocks: list[Block] = []
     for part in [*parts, Heading("", level=-1)]:
         if isinstance(part, Block):
             # Footnotes come after their section; a chunk's pages must not run backwards.
             if blocks and part.pages and part.pages[0].page < blocks[-1].pages[-1].page:
-                yield _name(trail), blocks
+                yield [heading for heading in trail if heading.text], blocks
                 blocks = []
             if part.text.strip():
                 blocks.append(part)
@@ -133,13 +159,9 @@ def _sections(parts: Iterable[Part]) -> Iterator[tuple[str | None, list[Block]]]
             # No other chunk would carry this heading.
             blocks = [Block(trail[-1].text, pages=trail[-1].pages)]
         if blocks:
-            yield _name(trail), blocks
+            yield [heading for heading in trail if heading.text], blocks
         trail = [*(above for above in trail if above.level < part.level), part]
         blocks = []
-
-
-def _name(trail: list[Heading]) -> str | None:
-    return " > ".join([heading.text for heading in trail if heading.text][-2:]) or None
 
 
 def _lay_out(blocks: list[Block]) -> tuple[str, list[_Placed], list[PageStart]]:

@@ -15,6 +15,7 @@ class Heading:
     text: str
     level: int
     pages: tuple[PageStart, ...] = ()
+    printed: str = ""  # as on the page, where a PDF's outline leaves out the number
 
 
 @dataclass(frozen=True)

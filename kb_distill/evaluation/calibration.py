@@ -25,7 +25,7 @@ _CUTS = (0.0, 0.75, 1.5, 2.25)
 @dataclass(frozen=True)
 class Outcome:
     log_odds: float  # the student's reading's
-    student: float  # F1
+    student: float  # its agreement with the right answer
     teacher: float
 
 

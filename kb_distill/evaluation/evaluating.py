@@ -3,7 +3,6 @@
 import random
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +12,8 @@ from kb_distill.errors import KBError
 from kb_distill.evaluation import stored
 from kb_distill.evaluation.figures import rate
 from kb_distill.evaluation.findings import findings, weak_teacher
-from kb_distill.evaluation.grounding import is_grounded
 from kb_distill.evaluation.kinds import kind_of
+from kb_distill.evaluation.measures import points_made
 from kb_distill.evaluation.records import Record
 from kb_distill.evaluation.scoring import score
 from kb_distill.knowledge_base import KnowledgeBase
@@ -23,12 +22,14 @@ from kb_distill.progress import say, stage
 from kb_distill.question_file import Question, read_questions
 from kb_distill.store import Pair, Store
 from kb_distill.teaching.checks import question_key
+from kb_distill.text.matching import is_grounded
 from kb_distill.versions import Version
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Hit
 
 _ORDER = ("teacher", "base", "student", "auto")  # the teacher first, since all else rests on it
+_ON_REQUEST = ("written",)  # `auto` with a written reply, which takes many times as long
 _MOST_PAIRS = 200
 
 
@@ -42,8 +43,9 @@ def evaluate(
     version: str | None = None,
 ) -> dict[str, Any]:
     """Scores a version on a question file or on its test pairs, and stores the result."""
-    if unknown := set(routes) - set(_ORDER):
-        raise KBError(f"Unknown route {min(unknown)!r}. Choose from {', '.join(_ORDER)}.")
+    if unknown := set(routes) - {*_ORDER, *_ON_REQUEST}:
+        known = ", ".join(_ORDER + _ON_REQUEST)
+        raise KBError(f"Unknown route {min(unknown)!r}. Choose from {known}.")
     if (sample is not None and sample < 1) or checks < 0:
         raise KBError("sample must be at least 1, and checks at least 0.")
     own = read_questions(Path(questions), answers=True) if questions else []
@@ -51,7 +53,8 @@ def evaluate(
         # A file alone can judge the teacher, before any time is spent on training.
         needed = version or not own or "student" in routes or store.get("active_version")
         named = versions.find_version(store, version) if needed else None
-        chosen = [r for r in _ORDER if r in (routes or _ORDER) and (named or r != "student")]
+        wanted = [route for route in _ORDER + _ON_REQUEST if route in (routes or _ORDER)]
+        chosen = [route for route in wanted if named or route != "student"]
         material = Material(store)
         asked = own or (_from_pairs(material, held_out_pairs(store, named[1])) if named else [])
         if not asked:
@@ -62,8 +65,8 @@ def evaluate(
         # Shuffled even when all are asked: neighbours would share a cached passage, and seem fast.
         most = min(len(asked), sample or len(own) or _MOST_PAIRS)
         asked = random.Random(0).sample(asked, most)
-        known = set(named[1].recipe["pairs"]) if named else set()
-        pairs = [pair for pair in store.pairs(rejected=True) if pair.id in known]
+        learnt = set(named[1].recipe["pairs"]) if named else set()
+        pairs = [pair for pair in store.pairs(rejected=True) if pair.id in learnt]
         trained = {question_key(pair.question) for pair in pairs if pair.split == "train"}
         state, documents = stored.state_of(store), {d.id for d in store.documents()}
 
@@ -110,17 +113,15 @@ def _run(
 ) -> tuple[list[Record], dict[str, float]]:
     """The records, and each route's memory."""
     answerer = kb.load()
-    from kb_distill.answering.choosing import PASSAGES
     from kb_distill.evaluation.examining import Examiner
     from kb_distill.evaluation.held_out import masked_search
 
-    plain = partial(answerer.retriever.search, k=PASSAGES)
-    search = masked_search(answerer.retriever, masked) if masked else plain
+    search = masked_search(answerer.retriever, masked) if masked else answerer.retriever.search
     examiner, asked = Examiner(answerer, version, search), []
     with stage("Searching") as bar:
         for question in questions:
             case = examiner.case(question.question)
-            asked.append((case, _record(question, case.hits, labelled)))
+            asked.append((case, _record(question, case.evidence.hits, labelled)))
             bar.advance(len(asked) / len(questions))
     records = [record for _, record in asked]
     for route in routes:
@@ -145,8 +146,10 @@ def _record(question: Question, hits: Sequence["Hit"], labelled: set[int]) -> Re
         kind=given.get("kind") or kind_of(question.question, question.answers),
         doc=doc,
         section=given.get("section") or (top.section if doc == top.doc else None),
+        points=question.points,
         labelled=top.id in labelled,
-        found=any(is_grounded(answer, hit.chunk) for answer in question.answers for hit in hits),
+        found=any(is_grounded(answer, hit.chunk) for answer in question.answers for hit in hits)
+        or any(any(points_made(hit.chunk.text, question.points)) for hit in hits),
     )
 
 

@@ -4,59 +4,74 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import psutil
 
-from kb_distill.answering.answerer import Answerer, settle
-from kb_distill.answering.choosing import Reading, read
-from kb_distill.answering.routing import Gate, cascade
-from kb_distill.evaluation.measures import best_f1, words
+from kb_distill.answering.answerer import Answerer, Runner
+from kb_distill.answering.evidence import Evidence, Search, gather
+from kb_distill.answering.replying import QUOTABLE
+from kb_distill.answering.routing import IRRELEVANT, Gate, cascade
+from kb_distill.evaluation.measures import best_f1, holds, points_made, words
 from kb_distill.evaluation.perturbing import in_lower_case, name_swap, with_typos
 from kb_distill.evaluation.records import Attempt, Record
 from kb_distill.progress import stage
 from kb_distill.retrieval.search import Hit
+from kb_distill.text.matching import is_yes_or_no
+from kb_distill.text.units import count_words
 from kb_distill.versions import Version
 
+Model = TypeVar("Model")
+Result = TypeVar("Result")
 
-@dataclass
-class Case:
+
+class Case(Runner):
     """A question with its passages, and what each model has made of them so far."""
 
-    question: str
-    hits: list[Hit]
-    search_seconds: float
-    readings: dict[str, tuple[Reading, float]] = field(default_factory=dict)  # with the seconds
+    def __init__(self, evidence: Evidence, seconds: float, grown: Counter[str]) -> None:
+        self.evidence, self._grown = evidence, grown
+        self.steps: dict[str, tuple[Any, float]] = {"search": (evidence, seconds)}
+        self.seconds = 0.0  # of the steps that the latest attempt needed
+
+    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+        if step not in self.steps:
+            before, model = _resident(), load()
+            started = time.perf_counter()
+            self.steps[step] = work(model), time.perf_counter() - started
+            # Mapped weights count only once they are used, so loading alone would show too little.
+            self._grown["teacher" if step == "writer" else step] += _resident() - before
+        result, seconds = self.steps[step]
+        self.seconds += seconds
+        return result
+
+
+def _resident() -> int:
+    return psutil.Process().memory_info().rss
 
 
 class Examiner:
     def __init__(
-        self,
-        answerer: Answerer,
-        version: tuple[str, Version] | None,
-        search: Callable[[str], list[Hit]],
+        self, answerer: Answerer, version: tuple[str, Version] | None, search: Search
     ) -> None:
         self._answerer, self._version, self._search = answerer, version, search
-        self._process = psutil.Process()
         self._grown: Counter[str] = Counter()  # resident bytes, by the model that took them
         self._without_models = 0
 
-    def case(self, question: str) -> Case:
+    def case(self, question: str, search: Search | None = None) -> Case:
         started = time.perf_counter()
-        hits = self._search(question)
-        _ = hits[0].sentences  # rated now, or the first model to read would pay for all
+        evidence = gather(question, search or self._search, self._answerer.retriever.chunks)
         if not self._grown:
-            self._without_models = self._process.memory_info().rss
-        return Case(question, hits, time.perf_counter() - started)
+            self._without_models = _resident()
+        return Case(evidence, time.perf_counter() - started, self._grown)
 
     def examine(self, route: str, asked: Sequence[tuple[Case, Record]]) -> None:
         """Fills in the records' attempts on one route."""
         # The student's answers to the unanswerable are needed for its error at other thresholds.
-        asked = [(c, r) for c, r in asked if r.answers or route in ("auto", "student")]
+        asked = [(c, r) for c, r in asked if r.answers or route not in ("teacher", "base")]
         with stage(route.capitalize()) as bar:
             for done, (case, record) in enumerate(asked, 1):
-                record.attempts[route] = self._attempt(case, route, record.answers)
+                record.attempts[route] = self._attempt(case, route, record.answers, record.points)
                 if route == "student":
                     record.unaided = self._unaided(case)
                 bar.advance(done / len(asked), f"{done} questions")
@@ -67,7 +82,7 @@ class Examiner:
         asked = [(case, record) for case, record in asked if record.answers]
         with stage("Checking") as bar:
             for done, (case, record) in enumerate(asked, 1):
-                typed = case.question
+                typed = record.question
                 changed = {"typos": with_typos(typed, rng), "lower_case": in_lower_case(typed)}
                 for check, question in changed.items():
                     if counts[check] < most and question and question != typed:
@@ -82,63 +97,68 @@ class Examiner:
 
     def gigabytes(self, route: str) -> float:
         """The resident memory of a process that serves only this route."""
-        roles = ("student", "teacher") if route == "auto" else (route,)
+        roles = {"auto": ("student", "teacher"), "written": ("teacher",)}.get(route, (route,))
         return round((self._without_models + sum(self._grown[role] for role in roles)) / 1e9, 1)
 
     def _swap_name(self, case: Case, record: Record) -> dict[str, Attempt]:
-        """Each route is scored against its own first answer. Search is not run again."""
-        swap = name_swap(case.hits[0].chunk.text, " ".join([case.question, *record.answers]))
+        """Each route is scored against its own first answer, on the same passages."""
+        evidence = case.evidence
+        swap = name_swap(evidence.hits[0].chunk.text, " ".join([record.question, *record.answers]))
         if swap is None:
             return {}
-        question, hits = swap(case.question), []
-        rate = partial(self._answerer.retriever.reranker.relevance, question)
-        for hit in case.hits:
-            section = hit.chunk.section and swap(hit.chunk.section)
-            chunk = replace(hit.chunk, text=swap(hit.chunk.text), section=section)
-            hits.append(replace(hit, chunk=chunk, rate=rate))
-        again = Case(question, hits, case.search_seconds)
+
+        def search(query: str, k: int) -> list[Hit]:
+            rate = self._answerer.retriever.rater(query)
+            return [
+                replace(hit, chunk=replace(c, text=swap(c.text), section=section), rate=rate)
+                for hit in evidence.hits
+                for c in [hit.chunk]
+                for section in [c.section and swap(c.section)]
+            ]
+
+        again = self.case(swap(record.question), search)
         return {
             route: self._attempt(again, route, [swap(first.answer)])
             for route, first in record.attempts.items()
             if first.answer and words(first.answer)
         }
 
-    def _attempt(self, case: Case, route: str, golds: Sequence[str]) -> Attempt:
-        seconds = case.search_seconds
-
-        def answer(role: str) -> Reading:
-            nonlocal seconds
-            reading, taken = self._read(case, role)
-            seconds += taken
-            return reading
-
-        settled, _ = settle(case.question, case.hits, route, self._version, answer)
-        given = settled.answer
+    def _attempt(
+        self, case: Case, route: str, golds: Sequence[str], points: Sequence[list[str]] = ()
+    ) -> Attempt:
+        case.seconds, written = 0.0, route == "written"
+        answer = self._answerer.ask(
+            case.evidence.question,
+            "auto" if written else route,
+            self._version,
+            written=written,
+            runner=case,
+        ).answer
+        given, reply = answer.answer, answer.reply
+        exact = any(words(given or "") == words(gold) != [] for gold in golds)
         return Attempt(
             answer=given,
             f1=round(best_f1(given, golds), 4),
-            exact=any(words(given or "") == words(gold) != [] for gold in golds),
-            confidence=settled.confidence,
-            answered_by=settled.answered_by,
-            escalated=settled.escalated,
-            seconds=round(seconds, 3),
+            exact=exact,
+            confidence=answer.confidence,
+            answered_by=answer.answered_by,
+            escalated=answer.escalated,
+            seconds=round(case.seconds, 3),
+            form=answer.form,
+            reply=reply,
+            reply_f1=round(best_f1(reply, golds), 4),
+            holds_answer=exact if any(map(is_yes_or_no, golds)) else holds(reply, golds),
+            points=points_made(reply, points),
+            words=count_words(reply or ""),
+            quotes=[source.quote for source in answer.sources],
         )
 
     def _unaided(self, case: Case) -> str:
-        def reading() -> Reading:
-            return self._read(case, "student")[0]
-
+        evidence = case.evidence
+        if "student" not in case.steps:
+            sure = evidence.relevance >= QUOTABLE
+            return "quote" if sure else "decline" if evidence.relevance < IRRELEVANT else "escalate"
+        reading, _ = case.steps["student"]
         # Only whether the teacher is called matters here, so the student stands in for it.
-        verdict = cascade(case.hits, reading, reading, Gate(threshold=0.0))
+        verdict = cascade(evidence.hits, lambda: reading, lambda: reading, Gate(threshold=0.0))
         return "escalate" if verdict.escalated else "answer" if verdict.reading else "decline"
-
-    def _read(self, case: Case, role: str) -> tuple[Reading, float]:
-        if role not in case.readings:
-            before = self._process.memory_info().rss
-            reader = self._answerer.reader(role, self._version)
-            started = time.perf_counter()
-            reading = read(reader, case.question, case.hits)
-            case.readings[role] = reading, time.perf_counter() - started
-            # Mapped weights count only once they are used, so loading alone would show too little.
-            self._grown[role] += self._process.memory_info().rss - before
-        return case.readings[role]

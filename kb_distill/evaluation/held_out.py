@@ -1,20 +1,23 @@
 """Tries the models on questions that training never saw, for the threshold and the scorecard."""
 
+import math
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
 
 from kb_distill.answering.choosing import PASSAGES, Reading, read
+from kb_distill.answering.evidence import Search
 from kb_distill.answering.reader import Reader
-from kb_distill.answering.routing import Gate, Verdict, cascade
+from kb_distill.answering.routing import Gate, Verdict, cascade, may_stand_alone
 from kb_distill.evaluation.calibration import Outcome, rate_interval
 from kb_distill.evaluation.measures import RIGHT, best_f1
 from kb_distill.material import Material
 from kb_distill.progress import stage
 from kb_distill.retrieval.search import Hit, Retriever
+from kb_distill.text.matching import agreement
 
 MOST = {"calibration": 200, "test": 80}
 _AT_LEAST = 12  # trials, even past the deadline: a verdict on fewer would be chance
@@ -33,6 +36,10 @@ class Trial:
 
     def f1(self, reading: Reading | None) -> float:
         return best_f1(reading.answer if reading else None, self.answers)
+
+    def agreement(self, reading: Reading) -> float:
+        """For decisions, where F1 would take `-l` for `-a`."""
+        return max((agreement(reading.answer, gold) for gold in self.answers), default=0.0)
 
     def verdict(self, gate: Gate) -> Verdict:
         student, teacher = (partial(self.readings.__getitem__, r) for r in ("student", "teacher"))
@@ -56,21 +63,21 @@ def draw_trials(material: Material, seed: int) -> list[Trial]:
     return [Trial(p.question, [p.answer], p.chunk, p.split) for _, run in placed for p in run]
 
 
-def masked_search(retriever: Retriever, material: Material) -> Callable[[str], list[Hit]]:
+def masked_search(retriever: Retriever, material: Material) -> Search:
     """Pairs hold stand-ins, so they are tried on passages that hold the same."""
 
-    def search(question: str) -> list[Hit]:
-        hits = retriever.search(question, PASSAGES)
-        return [replace(hit, chunk=material.chunk(hit.chunk.id)) for hit in hits]
+    def masked(hit: Hit) -> Hit:
+        around = {place: material.chunk(chunk.id) for place, chunk in hit.around.items()}
+        return replace(hit, chunk=material.chunk(hit.chunk.id), around=around)
 
-    return search
+    return lambda question, k: list(map(masked, retriever.search(question, k)))
 
 
 def run_trials(
     name: str,
     trials: Sequence[Trial],
     readers: Mapping[str, Reader],
-    search: Callable[[str], list[Hit]],
+    search: Search,
     deadline: float,
 ) -> list[Trial]:
     """Returns those trials that every reader had time for."""
@@ -79,7 +86,7 @@ def run_trials(
         for trial in trials:
             if len(done) >= _AT_LEAST and not bar.has_time():
                 break
-            trial.hits = trial.hits or search(trial.question)
+            trial.hits = trial.hits or search(trial.question, PASSAGES)
             for role, reader in readers.items():
                 trial.readings[role] = read(reader, trial.question, trial.hits)
             done.append(trial)
@@ -88,10 +95,12 @@ def run_trials(
 
 
 def outcomes(trials: Iterable[Trial]) -> list[Outcome]:
+    """An answer that the student would pass on at any threshold has no odds."""
     return [
-        Outcome(student.log_odds, trial.f1(student), trial.f1(trial.readings["teacher"]))
+        Outcome(odds, trial.agreement(student), trial.agreement(trial.readings["teacher"]))
         for trial in trials
         for student in [trial.readings["student"]]
+        for odds in [student.log_odds if may_stand_alone(student, trial.hits) else -math.inf]
     ]
 
 
@@ -110,7 +119,7 @@ def scorecard(trials: Sequence[Trial], gate: Gate) -> dict[str, Any] | None:
         "questions": len(trials),
         **{role: mean_f1(trials, role) for role in ("base", "student", "teacher")},
         "cascade": round(100 * fmean(score for score, _ in scored), 1),
-        "student_share": round(100 * fmean(not verdict.escalated for _, verdict in scored), 1),
+        "student_share": round(100 * len(unaided) / len(trials), 1),
         "error": round(100 * wrong / len(unaided), 1) if unaided else None,
         "error_interval": rate_interval(wrong, len(unaided)) if unaided else None,
     }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kb_distill.evaluation.grounding import is_yes_or_no
+from kb_distill.text.matching import is_yes_or_no
 
 _OPENINGS = {
     "why": r"\bwhy\b|为什么|为何",

@@ -1,4 +1,4 @@
-"""SQuAD's token F1, by character for Chinese."""
+"""How answers and replies are scored. For reports only: SQuAD's token F1 drops every symbol."""
 
 import re
 import string
@@ -11,11 +11,12 @@ from kb_distill.language import HAN
 RIGHT = 0.5  # the F1 from which an answer counts as right
 
 _ARTICLES = {"a", "an", "the"}
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _HAN = re.compile(f"([{HAN}])")
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words, without punctuation or articles."""
+    """Lower-case words, without punctuation or articles. A Chinese character is a word."""
     kept = "".join(
         char
         for char in text.lower()
@@ -33,3 +34,19 @@ def f1(answer: str | None, gold: str) -> float:
 
 def best_f1(answer: str | None, golds: Iterable[str]) -> float:
     return max((f1(answer, gold) for gold in golds), default=0.0)
+
+
+def holds(reply: str | None, golds: Iterable[str]) -> bool:
+    """Whether the words of one of the answers stand in the reply, together and in order."""
+    text = f" {' '.join(words(reply or ''))} "
+    return any(f" {' '.join(words(gold))} " in text for gold in golds if words(gold))
+
+
+def points_made(reply: str | None, points: Iterable[Iterable[str]]) -> list[bool]:
+    """For each point, whether one of its wordings is there, whatever its case, spaces or quotes."""
+
+    def plain(text: str) -> str:
+        return " ".join(text.translate(_STRAIGHT).casefold().split())
+
+    text = plain(reply or "")
+    return [any(plain(wording) in text for wording in point) for point in points]

@@ -4,10 +4,9 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 
 from kb_distill.answering.answerer import Answerer
-from kb_distill.answering.choosing import PASSAGES
+from kb_distill.answering.evidence import Search
 from kb_distill.answering.routing import DOUBTFUL, best_relevance
 from kb_distill.errors import KBError
 from kb_distill.evaluation.calibration import calibrate
@@ -32,11 +31,11 @@ def recalibrate(
     active = name, version = find_version(store, None)
     if questions:
         trials = [Trial(question.question, question.answers) for question in questions]
-        search = partial(answerer.retriever.search, k=PASSAGES)
+        search: Search = answerer.retriever.search
     else:
         material, seen = Material(store), trained_chunks(store, version)
         trials = [t for t in draw_trials(material, 0) if t.chunk not in seen]
-        search = masked_search(answerer.retriever, material)  # type: ignore[assignment]
+        search = masked_search(answerer.retriever, material)
     if not trials:
         raise KBError(f"No pairs were held out from {name}. Give a file of your own questions.")
     readers = {role: answerer.reader(role, active) for role in ("student", "teacher")}

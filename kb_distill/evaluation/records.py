@@ -14,10 +14,19 @@ class Attempt:
     answered_by: str
     escalated: bool
     seconds: float  # with retrieval, without loading models
+    form: str | None = "phrase"
+    reply: str | None = None
+    reply_f1: float = 0.0
+    holds_answer: bool = False  # whether a gold answer stands in the reply
+    points: list[bool] = field(default_factory=list)
+    words: int = 0  # of the reply
+    quotes: list[str] = field(default_factory=list)
 
     @property
     def right(self) -> bool:
-        return self.f1 >= RIGHT
+        """A longer reply is also right if it holds the answer, or half of the points."""
+        made = self.holds_answer or (any(self.points) and 2 * sum(self.points) >= len(self.points))
+        return self.f1 >= RIGHT or (self.form != "phrase" and made)
 
 
 @dataclass
@@ -29,7 +38,9 @@ class Record:
     section: str | None
     labelled: bool  # whether its top passage had pairs when the version was trained
     found: bool  # whether the passages that search returned bear out one of the answers
+    points: list[list[str]] = field(default_factory=list, kw_only=True)  # each with its wordings
     attempts: dict[str, Attempt] = field(default_factory=dict)  # by route
-    # What the cascade would do at a threshold of 0: "answer", "decline" or "escalate".
+    # What `auto` would do at a threshold of 0: "answer", "decline" or "escalate"; or "quote",
+    # for a reply that no threshold bears on.
     unaided: str | None = None
     checks: dict[str, dict[str, Attempt]] = field(default_factory=dict)  # by check, then route

@@ -1,6 +1,6 @@
 """Turns records into an evaluation's figures."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
@@ -20,6 +20,7 @@ _GROUPINGS: dict[str, Callable[[Record], str]] = {
 }
 _POLES = {"yes": "yes", "是": "yes", "是 的": "yes", "no": "no", "否": "no", "不 是": "no"}
 _BINS = 5
+_DECLINING = ("auto", "written")
 
 
 def score(records: Sequence[Record], routes: Sequence[str]) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def _route(records: Sequence[Record], route: str) -> dict[str, Any]:
     answerable = [record for record in records if record.answers]
     scored = [record.attempts[route] for record in answerable]
     # A forced route never declines, so an unanswerable question tells nothing about it.
-    asked = [record.attempts[route] for record in records] if route == "auto" else scored
+    asked = [record.attempts[route] for record in records] if route in _DECLINING else scored
     given = [attempt for attempt in asked if attempt.answer is not None]
     seconds = [attempt.seconds for attempt in asked]
     return {
@@ -54,6 +55,12 @@ def _route(records: Sequence[Record], route: str) -> dict[str, Any]:
         "exact": rate(attempt.exact for attempt in scored),
         "right": rate(attempt.right for attempt in scored),
         "right_when_found": rate(r.attempts[route].right for r in answerable if r.found),
+        "reply_f1": rate(attempt.reply_f1 for attempt in scored),
+        "holds_answer": rate(attempt.holds_answer for attempt in scored),
+        "points": rate(made for attempt in scored for made in attempt.points),
+        "words": round(float(np.mean([a.words for a in given])), 1) if given else None,
+        "wrong_phrases": rate(a.form == "phrase" and not a.right for a in asked),
+        "forms": dict(Counter(attempt.form for attempt in given)),
         "auroc": auroc([a.confidence for a in given], [a.right for a in given]),
         "median_seconds": round(float(np.median(seconds)), 2) if seconds else None,
         "p95_seconds": round(float(np.percentile(seconds, 95)), 2) if seconds else None,
@@ -66,7 +73,7 @@ def _cascade(records: Sequence[Record]) -> dict[str, Figure | None]:
     others = [record.attempts["auto"] for record in records if not record.answers]
     unaided = [a for a in answerable + others if a.answer is not None and not a.escalated]
     return {
-        "student_share": rate(not attempt.escalated for attempt in answerable),
+        "student_share": rate(a.answer is not None and not a.escalated for a in answerable),
         "right_unaided": rate(attempt.right for attempt in unaided),
         "declined_unanswerable": rate(attempt.answer is None for attempt in others),
         "declined_answerable": rate(attempt.answer is None for attempt in answerable),
@@ -111,13 +118,13 @@ def _checks(records: Sequence[Record], route: str) -> dict[str, Figure | None]:
 
 
 def _curve(records: Sequence[Record]) -> list[dict[str, float]]:
-    """The student's share and unaided error at every threshold, from the highest down."""
+    """The student's share, and the error of its phrases, at each threshold from the highest."""
 
     def confidence(record: Record) -> float:
         return record.attempts["student"].confidence
 
     answerable = sum(bool(record.answers) for record in records)
-    settled = sum(bool(record.answers) and record.unaided == "decline" for record in records)
+    settled = sum(bool(record.answers) and record.unaided == "quote" for record in records)
     ranked = sorted((r for r in records if r.unaided == "answer"), key=confidence, reverse=True)
     points, given, wrong = [], 0, 0
     for threshold, tied in groupby(ranked if answerable else [], key=confidence):

@@ -15,7 +15,7 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.models.roles import as_teachers
 from kb_distill.progress import say
 from kb_distill.run import Run
-from kb_distill.teachers import untrained_reader
+from kb_distill.teachers import untrained
 from kb_distill.training.recipe import Recipe
 from kb_distill.versions import Version
 
@@ -30,7 +30,7 @@ def judge_and_publish(
     outcomes = held_out.outcomes(trial for trial in trials if trial.split == "calibration")
     calibration = calibrate(outcomes, "pairs", store.get("max_error"))
     worse = _worse_than_active(run, training, trials)
-    base = {"base": untrained_reader(store.folder, run.student, run.prompts, run.material.masker)}
+    base = {"base": untrained(store.folder, run.student, run.prompts, run.material.masker)[0]}
     tests = [trial for trial in trials if trial.split == "test"]
     tests = run_trials("Scoring", tests, base, run.search, run.plan.end)
 

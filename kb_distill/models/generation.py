@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import eq
@@ -47,6 +47,7 @@ class Decoding:
     barred_first: int | None = None
     keep_log_probs: bool = True
     least_log_prob: float = -math.inf  # a reply is given up below this, if they are kept
+    watch: Callable[[Reply], bool] | None = None  # sees each token added; False gives the reply up
 
 
 class Generator:
@@ -129,6 +130,7 @@ class Generator:
                     token = _choose(reply, logits[slot], decoding, random)
                     reply.finished = token in self.model.tokenizer.stops
                     hopeless = reply.log_prob < decoding.least_log_prob
+                    hopeless |= bool(decoding.watch and not decoding.watch(reply))
                     if reply.finished or hopeless or len(reply.tokens) == decoding.max_tokens:
                         break
                     if following is None or tree.tokens[following] != token:

@@ -1,10 +1,12 @@
 """Chat completions from a server, whichever of the protocol's options it takes."""
 
+import json
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import openai
@@ -24,7 +26,7 @@ _CONTROL = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)\])"
 )
 _BREAK = "\u200b"  # has no width
-_OPTIONAL = ("chat_template_kwargs", "logprobs", "temperature", "seed", "max_tokens")
+_OPTIONAL = ("chat_template_kwargs", "logprobs", "temperature", "seed", "max_tokens", "stream")
 
 
 @dataclass(frozen=True)
@@ -58,30 +60,42 @@ class Server:
             raise self._explain(error) from None
 
     def complete(
-        self, messages: Sequence[Message], max_tokens: int, retries: int = _RETRIES, **options: Any
+        self,
+        messages: Sequence[Message],
+        max_tokens: int,
+        retries: int = _RETRIES,
+        watch: Callable[[str], bool] | None = None,
+        **options: Any,
     ) -> Completion:
-        """`options` are `temperature`, `seed` and `logprobs`."""
+        """`options` are `temperature`, `seed` and `logprobs`.
+
+        `watch` is given the text so far as it arrives, and returns False to hear no more.
+        """
         thinking = self._thinking
-        reply = self._post(messages, max_tokens + thinking, retries, options)
+        reply = self._post(messages, max_tokens + thinking, retries, options, watch)
         choice, usage = reply["choices"][0], reply.get("usage") or {}
         with self._lock:
             self.tokens["read"] += usage.get("prompt_tokens") or 0
             self.tokens["written"] += usage.get("completion_tokens") or 0
         message, finished = choice["message"], choice.get("finish_reason") != "length"
         content = message.get("content") or ""
-        text = _THOUGHTS.sub("", content).strip()
+        text = _spoken(content)
         thought = (
             "think>" in content or message.get("reasoning") or message.get("reasoning_content")
         )
-        if not finished and not thinking and (thought or not text):
+        if not finished and not thinking and (not text or (thought and not watch)):
             self._thinking = _THINKING_TOKENS
-            return self.complete(messages, max_tokens, retries, **options)
+            return self.complete(messages, max_tokens, retries, watch, **options)
         spelling = _spelling((choice.get("logprobs") or {}).get("content") or [], text)
-        text = text.replace(_BREAK, "")
         return Completion(text, finished and bool(text), spelling, usage.get("prompt_tokens"))
 
     def _post(
-        self, messages: Sequence[Message], most: int, retries: int, options: dict[str, Any]
+        self,
+        messages: Sequence[Message],
+        most: int,
+        retries: int,
+        options: dict[str, Any],
+        watch: Callable[[str], bool] | None,
     ) -> dict[str, Any]:
         client = self._client.with_options(max_retries=retries)
         plain = [
@@ -90,12 +104,20 @@ class Server:
         ]
         while True:
             wanted = {"chat_template_kwargs": {"enable_thinking": False}, "max_tokens": most}
+            wanted |= {"stream": True} if watch else {}
             body = {k: v for k, v in (wanted | options).items() if k not in self._refused}
             body |= {"top_logprobs": _TOP} if "logprobs" in body else {}
             body |= {} if "max_tokens" in body else {"max_completion_tokens": most}
             request = {"model": self.model, "messages": plain}
             try:
-                reply: Any = client.post("/chat/completions", cast_to=object, body=request | body)
+                post = partial(
+                    client.post, "/chat/completions", cast_to=object, body=request | body
+                )
+                reply: Any
+                if watch:
+                    reply = _gathered(post(stream=True, stream_cls=openai.Stream[object]), watch)
+                else:
+                    reply = post()
                 if not isinstance(reply["choices"][0]["message"], dict):
                     raise TypeError
                 return reply
@@ -119,6 +141,24 @@ class Server:
         if isinstance(error, openai.OpenAIError):
             return KBError(f"The teacher at {self.url} failed ({said}). Check it, and try again.")
         return KBError(f"The reply from {self.url} is not that of an OpenAI-compatible server.")
+
+
+def _spoken(content: str) -> str:
+    return _THOUGHTS.sub("", content).strip().replace(_BREAK, "")
+
+
+def _gathered(stream: "openai.Stream[Any]", watch: Callable[[str], bool]) -> Any:
+    """A stream's events, as the reply that they add up to. A server may also send just that."""
+    with stream:
+        if "event-stream" not in stream.response.headers.get("content-type", ""):
+            return json.loads(stream.response.read())
+        content, finish = "", "length"  # until the server says that it is done
+        for choice in (choice for event in stream for choice in event.get("choices") or ()):
+            content += (choice.get("delta") or {}).get("content") or ""
+            finish = choice.get("finish_reason") or finish
+            if not watch(_spoken(content)):
+                break
+    return {"choices": [{"message": {"content": content}, "finish_reason": finish}]}
 
 
 def _said(error: Exception) -> str:

@@ -1,12 +1,14 @@
-"""A server in the teacher's two roles: labelling, and answering when the student is unsure."""
+"""A server in the teacher's roles: labelling, and reading or writing when the student is unsure."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from kb_distill.answering.reader import MAX_ANSWER_TOKENS, Proposal, Proposals
+from kb_distill.answering.writer import Listener
 from kb_distill.documents.chunk import Chunk
 from kb_distill.errors import KBError
 from kb_distill.privacy.masking import Masker
@@ -17,6 +19,8 @@ from kb_distill.teaching.speaker import Conversation, Spoken
 
 _AT_ONCE = 8  # requests
 _EXTRA_WORDS = 60
+_WRITTEN_TOKENS = 400
+_OPENING = 30  # characters of a written reply, within which it declines if it does
 _UNSTATED = math.log(0.9)  # stands in for an answer's log-probability where a server gives none
 
 
@@ -66,7 +70,7 @@ class RemoteSpeaker:
             return self._server.complete(messages, MAX_ANSWER_TOKENS, temperature=0, logprobs=True)
 
         return [
-            Spoken(c.text, c.finished and not _declines(c), spelling.to_bytes(c.spelling))
+            Spoken(c.text, c.finished and not _declines(c.text), spelling.to_bytes(c.spelling))
             for c in _concurrently(one, len(conversations))
         ]
 
@@ -81,24 +85,59 @@ class RemoteReader:
         self._server, self._prompts, self._masker = server, prompts, masker
 
     def propose(self, question: str, chunk: Chunk) -> Proposals:
-        mask, source = self._masker.mask, f"{chunk.section or ''}\n{chunk.text}"
-        masked = Chunk(mask(chunk.text), chunk.section and mask(chunk.section))
-        messages = self._prompts.answer(masked, mask(question, source=source))
+        question, (masked,), restore = _masked(self._masker, question, [chunk])
+        messages = self._prompts.answer(masked, question)
         reply = self._server.complete(messages, MAX_ANSWER_TOKENS, temperature=0, logprobs=True)
-        if declined := _declines(reply):  # a forced route still wants its best guess
+        if declined := _declines(reply.text):  # a forced route still wants its best guess
             insisting = _with_request(messages, "Give the passage's nearest words, even so.")
             reply = self._server.complete(insisting, MAX_ANSWER_TOKENS, temperature=0)
-        answer = reply.text
-        if originals := self._masker.stand_ins(source):
-            pattern = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))
-            answer = re.sub(pattern, lambda found: originals[found[0]], answer)
         log_probs = [dict(tops).get(token, 0.0) for token, tops in reply.spelling]
         log_prob = sum(log_probs) if log_probs else _UNSTATED
-        return Proposals([Proposal(answer, log_prob, reply.finished and not declined)], 0.0)
+        proposal = Proposal(restore(reply.text), log_prob, reply.finished and not declined)
+        return Proposals([proposal], silent=float(declined))
 
 
-def _declines(reply: Completion) -> bool:
-    return NO_ANSWER.strip("[]") in reply.text.lower()
+class RemoteWriter:
+    """Masks as `RemoteReader` does."""
+
+    words = 600
+
+    def __init__(self, server: Server, prompts: Prompts, masker: Masker) -> None:
+        self._server, self._prompts, self._masker = server, prompts, masker
+
+    def write(
+        self, question: str, passages: Sequence[Chunk], most_doubt: float, listener: Listener
+    ) -> float:
+        question, masked, restore = _masked(self._masker, question, passages)
+
+        def watch(text: str) -> bool:
+            return not _declines(text[:_OPENING]) and listener(restore(text), False)
+
+        messages = self._prompts.write(masked, question)
+        reply = self._server.complete(messages, _WRITTEN_TOKENS, watch=watch, temperature=0)
+        if _declines(reply.text[:_OPENING]):
+            return 1.0
+        listener(restore(reply.text), reply.finished)
+        return 0.0
+
+
+def _masked(
+    masker: Masker, question: str, chunks: Sequence[Chunk]
+) -> tuple[str, list[Chunk], Callable[[str], str]]:
+    """The question and chunks with stand-ins, and a function that puts the originals back."""
+    source = "\n".join(f"{chunk.section or ''}\n{chunk.text}" for chunk in chunks)
+    mask, originals = partial(masker.mask, source=source), masker.stand_ins(source)
+    pattern = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))
+
+    def restore(text: str) -> str:
+        return re.sub(pattern, lambda found: originals[found[0]], text) if originals else text
+
+    masked = [Chunk(mask(chunk.text), chunk.section and mask(chunk.section)) for chunk in chunks]
+    return mask(question), masked, restore
+
+
+def _declines(text: str) -> bool:
+    return NO_ANSWER.strip("[]") in text.lower()
 
 
 def _with_request(messages: Conversation, request: str) -> list[Message]:

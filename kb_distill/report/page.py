@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from kb_distill.evaluation.measures import RIGHT
+from kb_distill.evaluation.records import Attempt
 from kb_distill.evaluation.stored import load_evaluation, state_of
 from kb_distill.report import charts, coverage, tables
 from kb_distill.report.tables import ROUTE_NAMES, Cell
@@ -79,12 +79,14 @@ def _scorecard(version: Version) -> dict[str, Cell]:
 
 def _worst(evaluation: dict[str, Any]) -> list[dict[str, Any]]:
     """Wrong answers as a user would get them, the surest first: those mislead the most."""
-    route = next(r for r in ("auto", "student", "teacher", "base") if r in evaluation["routes"])
+    route = next(
+        r for r in ("auto", "student", "teacher", "base", "written") if r in evaluation["routes"]
+    )
     wrong = [
         record | attempt
         for record in evaluation["records"]
         if (attempt := record["attempts"].get(route))
-        and attempt["f1"] < RIGHT
+        and not Attempt(**attempt).right
         and (record["answers"] or (route == "auto" and attempt["answer"] is not None))
     ]
     return sorted(wrong, key=lambda record: -record["confidence"])[:_WORST]

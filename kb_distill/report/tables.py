@@ -4,7 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-ROUTE_NAMES = {"base": "Base", "student": "Student", "teacher": "Teacher", "auto": "Cascade"}
+ROUTE_NAMES = {
+    "base": "Base",
+    "student": "Student",
+    "teacher": "Teacher",
+    "auto": "Cascade",
+    "written": "Written",
+}
 CASCADE_NAMES = {
     "student_share": "Settled without the teacher",
     "right_unaided": "Right, of the student's unaided answers",
@@ -51,6 +57,11 @@ def route_table(evaluation: dict[str, Any]) -> Table:
     rows: dict[str, tuple[str, Callable[..., Cell]]] = {
         "f1": ("F1", percent),
         "exact": ("Exact match", percent),
+        "wrong_phrases": ("Wrong phrases", percent),
+        "reply_f1": ("F1 of the reply", percent),
+        "holds_answer": ("Answer inside the reply", percent),
+        "points": ("Points in the reply", percent),
+        "words": ("Words in a reply", number(".0f")),
         "auroc": ("Confidence, AUROC", number(".2f")),
         "median_seconds": ("Seconds, median", number(".2f")),
         "p95_seconds": ("Seconds, 95th percentile", number(".2f")),
@@ -62,8 +73,10 @@ def route_table(evaluation: dict[str, Any]) -> Table:
         "Every route",
         list(routes.values()),
         [
-            (Cell(label), [show(evaluation["routes"][route][key]) for route in routes])
+            (Cell(label), list(map(show, figures)))
             for key, (label, show) in rows.items()
+            for figures in [[evaluation["routes"][route].get(key) for route in routes]]
+            if any(figure is not None for figure in figures)
         ],
     )
 

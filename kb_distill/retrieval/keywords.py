@@ -1,4 +1,4 @@
-"""BM25 over English stems and Chinese characters."""
+"""BM25 over English stems and Chinese characters, flags and operators."""
 
 import re
 from collections.abc import Sequence
@@ -9,15 +9,17 @@ import Stemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 from kb_distill.language import HAN
+from kb_distill.text.matching import FLAG
 
 _TERM = re.compile(rf"([{HAN}]+)|([^\W{HAN}]{{2,}})")
+_SYMBOLS = re.compile(rf"{FLAG}|%\S{{0,4}}?%|[<>=!:&|$@^~][-<>=:&|?!@#]{{1,2}}(?![-<>=:&|])")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 
 
 def terms(text: str) -> list[str]:
     """Chinese has no spaces, so each character and each two neighbours are a term."""
     stemmer = Stemmer.Stemmer("english")  # one for each call, since threads cannot share it
-    found = []
+    found = _SYMBOLS.findall(text)
     for characters, word in _TERM.findall(text.lower()):
         found += [*characters, *map(str.__add__, characters, characters[1:])]
         if word and word not in _STOP_WORDS:

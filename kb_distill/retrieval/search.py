@@ -1,8 +1,8 @@
 """Ranks chunks for a query: keywords and embeddings make a shortlist, and a reranker orders it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from kb_distill.retrieval.keywords import Keywords
 from kb_distill.store import Store, StoredChunk
 
 SHORTLIST = 6
+_BEFORE, _AFTER = 2, 3  # chunks on either side of a hit, into which a list or a table may run
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Hit:
     score: float  # comparable only among one query's hits
     relevance: float  # the reranker's log-odds that the chunk answers; -inf past the shortlist
     rate: Callable[[Sequence[str]], Iterable[float]]  # the relevance of other texts to the query
+    place: int = 0  # among all chunks, in reading order
+    around: Mapping[int, StoredChunk] = field(default_factory=dict)  # its neighbours, by place
 
     @cached_property
     def sentences(self) -> list[Sentence]:
@@ -64,11 +67,22 @@ class Retriever:
         relevance[shortlist] = self.reranker.relevance(query, texts)
         # The rest count as the least relevant of the shortlist, and so stay below it.
         scores += np.maximum(relevance, relevance[shortlist].min())
-        rate = partial(self.reranker.relevance, query)
+        rate = self.rater(query)
         return [
-            Hit(self.chunks[i], float(scores[i]), float(relevance[i]), rate)
-            for i in sorted(order, key=lambda i: -scores[i])[:k]
+            Hit(self.chunks[i], float(scores[i]), float(relevance[i]), rate, i, self._around(i))
+            for i in sorted(order.tolist(), key=lambda i: -scores[i])[:k]
         ]
+
+    def rater(self, query: str) -> Callable[[Sequence[str]], list[float]]:
+        """Gives the relevance of texts to the query, and rates none twice."""
+        rated: dict[str, float] = {}
+
+        def rate(texts: Sequence[str]) -> list[float]:
+            if new := [text for text in dict.fromkeys(texts) if text not in rated]:
+                rated.update(zip(new, self.reranker.relevance(query, new).tolist(), strict=True))
+            return [rated[text] for text in texts]
+
+        return rate
 
     def shortlists(self, queries: Sequence[str]) -> list[list[StoredChunk]]:
         """For each query, the chunks that would go to the reranker. Far cheaper than `search`."""
@@ -81,6 +95,10 @@ class Retriever:
     def nearness(self, queries: Sequence[str]) -> list[float]:
         """Each query's cosine with the nearest chunk or sentence."""
         return [float(self._likeness(vector).max()) for vector in self.embedder.queries(queries)]
+
+    def _around(self, place: int) -> dict[int, StoredChunk]:
+        near = range(max(place - _BEFORE, 0), min(place + _AFTER + 1, len(self.chunks)))
+        return {other: self.chunks[other] for other in near if other != place}
 
     def _likeness(self, vector: np.ndarray) -> np.ndarray:
         """Through torch, since numpy's own threads would go on spinning against torch's."""

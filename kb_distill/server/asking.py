@@ -1,12 +1,16 @@
 """The routes of the read key, OpenAI's aside."""
 
 import asyncio
+import json
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from dataclasses import asdict, replace
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
@@ -14,13 +18,15 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring.drift import drift
 from kb_distill.monitoring.learning import KIND
 from kb_distill.question_file import as_typed
+from kb_distill.results import Turn
 from kb_distill.review import MAX_ANSWER_CHARS
 from kb_distill.server.desk import Asked, Desk
-from kb_distill.server.follow_ups import Turn
 from kb_distill.server.refusals import Refusal, json_body
+from kb_distill.server.replies import Reply, Sentence
 
-# (request, question, route, user, history) to the reply's JSON
-Ask = Callable[[Request, str, str, str | None, Sequence[Turn]], Awaitable[dict[str, Any]]]
+Events = AsyncGenerator[Sentence | Reply, None]  # the last is the reply
+# Gives the first event and the rest. Unless it is told to stream, the first is the reply.
+Ask = Callable[[Request, Asked, bool], Awaitable[tuple[Sentence | Reply, Events]]]
 
 _EXAMPLES, _DOCUMENTS = 3, 5  # that the page shows
 
@@ -30,6 +36,8 @@ class Question(BaseModel):
     route: Literal["auto", "student", "teacher", "base"] = "auto"
     user: str | None = None
     history: list[Turn] = []
+    written: bool = False
+    stream: bool = False
 
 
 class Feedback(BaseModel):
@@ -42,21 +50,61 @@ def asker(desk: Desk, queue: int) -> Ask:
     # Threads of their own, so that waiting questions leave FastAPI's free for the other routes.
     waiting = ThreadPoolExecutor(queue, "question")
 
-    async def ask(
-        request: Request, question: str, route: str, user: str | None, history: Sequence[Turn]
-    ) -> dict[str, Any]:
-        address = request.client.host if request.client else ""
-        asked = Asked(as_typed(question), route, user or address, history)
+    async def events(request: Request, asked: Asked, stream: bool) -> Events:
+        loop, ready = asyncio.get_running_loop(), asyncio.Queue[Sentence | None]()
+
+        def send(sentence: Sentence) -> None:
+            loop.call_soon_threadsafe(ready.put_nowait, sentence)
+
         with desk.room.place():
             # The body has been read, so all that can still come is the news that the client left.
             leaving = asyncio.ensure_future(request.receive())
             leaving.add_done_callback(lambda _: asked.abandoned.set())
+            reply = asyncio.wrap_future(
+                waiting.submit(desk.answer, asked, send if stream else None)
+            )
+            reply.add_done_callback(lambda _: ready.put_nowait(None))
             try:
-                return await asyncio.wrap_future(waiting.submit(desk.answer, asked, question))
+                while sentence := await ready.get():
+                    yield sentence
             finally:
                 leaving.cancel()
+                reply.cancel()
+        yield reply.result()
+
+    async def ask(request: Request, asked: Asked, stream: bool) -> tuple[Sentence | Reply, Events]:
+        as_typed(asked.question)
+        if asked.written and asked.route in ("student", "base"):
+            raise Refusal(400, "invalid_request", "Only the teacher writes.", param="written")
+        address = request.client.host if request.client else ""
+        rest = events(request, replace(asked, user=asked.user or address), stream)
+        # Awaited here, so that whatever fails before the first sentence has its own status.
+        return await anext(rest), rest
 
     return ask
+
+
+def event_stream(
+    first: Sentence | Reply,
+    rest: Events,
+    as_json: Callable[[Sentence | Reply], Iterable[dict[str, Any]]],
+) -> StreamingResponse:
+    """Server-sent events, which end as OpenAI's do."""
+
+    def lines(records: Iterable[dict[str, Any]]) -> str:
+        return "".join(f"data: {json.dumps(record)}\n\n" for record in records)
+
+    async def body() -> AsyncIterator[str]:
+        async with aclosing(rest):
+            yield lines(as_json(first))
+            try:
+                async for event in rest:
+                    yield lines(as_json(event))
+            except Refusal as refusal:
+                yield lines([refusal.as_json()])
+        yield "data: [DONE]\n\n"
+
+    return StreamingResponse(body(), media_type="text/event-stream")
 
 
 def routes(kb: KnowledgeBase, desk: Desk, ask: Ask) -> APIRouter:
@@ -64,7 +112,12 @@ def routes(kb: KnowledgeBase, desk: Desk, ask: Ask) -> APIRouter:
 
     @router.post("/ask")
     async def answer(request: Request, body: Annotated[Question, json_body(Question)]) -> Any:
-        return await ask(request, body.question, body.route, body.user, body.history)
+        def as_json(event: Sentence | Reply) -> list[dict[str, Any]]:
+            return [event.as_json() if isinstance(event, Reply) else {"sentence": asdict(event)}]
+
+        asked = Asked(body.question, body.route, body.user or "", body.history, body.written)
+        first, rest = await ask(request, asked, body.stream)
+        return event_stream(first, rest, as_json) if body.stream else as_json(first)[0]
 
     @router.post("/feedback")
     def feedback(body: Annotated[Feedback, json_body(Feedback)]) -> Any:

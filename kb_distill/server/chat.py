@@ -1,24 +1,25 @@
 """OpenAI's chat completions. Only what users asked is read: no message can instruct a model."""
 
-import json
-import re
 import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from kb_distill.server.asking import Ask
-from kb_distill.server.follow_ups import Turn
+from kb_distill.results import Turn
+from kb_distill.server.asking import Ask, event_stream
+from kb_distill.server.desk import Asked
+from kb_distill.server.markdown import Renderer
 from kb_distill.server.refusals import Refusal, json_body
+from kb_distill.server.replies import Reply, Sentence
 from kb_distill.settings import ROUTES
+from kb_distill.text.wording import DECLINED
 
+_WRITTEN = "kb-distill-written"
 MODELS = {"kb-distill" if route == "auto" else f"kb-distill-{route}": route for route in ROUTES}
-DECLINED = "The documents don't say."
+MODELS[_WRITTEN] = "auto"
 _USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}  # strict clients need it
-_MARKUP = re.compile(r"[<>\[`*_\\|~$]|&#?\w+;|^\s*[#=-]|\n", re.MULTILINE)
 
 
 class Part(BaseModel):
@@ -67,48 +68,19 @@ def routes(ask: Ask) -> APIRouter:
         *history, latest = _turns(body.messages)
         # Many front ends insist on a name of their own, such as gpt-4o.
         name = body.model if body.model in MODELS else "kb-distill"
-        user = body.user or body.safety_identifier
-        reply = await ask(request, latest.question, MODELS[name], user, history)
-        head = {"id": f"chatcmpl-{reply.pop('id')}", "created": int(time.time()), "model": name}
-        if body.stream:
-            with_usage = bool(body.stream_options and body.stream_options.include_usage)
-            events = "".join(f"data: {event}\n\n" for event in _events(head, reply, with_usage))
-            return StreamingResponse([events], media_type="text/event-stream")
-        message = {"role": "assistant", "content": as_markdown(reply)}
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-        return {**head, "object": "chat.completion", "choices": [choice], "usage": _USAGE, **reply}
+        user = body.user or body.safety_identifier or ""
+        asked = Asked(latest.question, MODELS[name], user, history, written=name == _WRITTEN)
+        first, rest = await ask(request, asked, bool(body.stream))
+        head = {"id": f"chatcmpl-{asked.id}", "created": int(time.time()), "model": name}
+        if isinstance(first, Reply) and not body.stream:
+            message = {"role": "assistant", "content": Renderer().rest(first.answer, first.notice)}
+            choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
+            whole = {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
+            return first.as_json() | head | whole
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        return event_stream(first, rest, _Chunks(head, with_usage))
 
     return router
-
-
-def as_markdown(reply: dict[str, Any]) -> str:
-    """A chat front end shows nothing but this, so it holds the source and the route too."""
-    if reply["notice"]:
-        shown = [_quoted(passage["text"], passage) for passage in reply["passages"]]
-        return "\n\n".join([reply["notice"], *shown])
-    if reply["answer"] is None:
-        return DECLINED
-    shown = [_quoted(source["quote"], source) for source in reply["sources"]]
-    how = f"Answered by the {reply['answered_by']}, {reply['confidence']:.0%} sure."
-    return "\n\n".join([_literal(reply["answer"]), *shown, how])
-
-
-def _quoted(text: str, source: dict[str, Any]) -> str:
-    page = source["page"] and f"page {source['page']}"
-    if source.get("printed_page") not in (None, str(source["page"])):
-        page += f" (printed {source['printed_page']})"
-    place = ", ".join(filter(None, (source["doc"], page, source["section"])))
-    escaped = re.sub(r"([\\<\[`*_&$~#])", r"\\\1", " ".join(place.split()))
-    lines = [*_literal(text).splitlines(), "", escaped]
-    return "\n".join(f"> {line}".rstrip() for line in lines)
-
-
-def _literal(text: str) -> str:
-    """Fenced if Markdown would obey any of it. Escapes would spoil a command for a script."""
-    if not _MARKUP.search(text):
-        return text
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
-    return f"{fence}\n{text}\n{fence}"
 
 
 def _turns(messages: list[Message]) -> list[Turn]:
@@ -116,7 +88,7 @@ def _turns(messages: list[Message]) -> list[Turn]:
     for message in messages:
         if message.role == "user":
             turns.append(Turn(message.text))
-        elif message.role == "assistant" and turns and message.text != DECLINED:
+        elif message.role == "assistant" and turns and not message.text.startswith(DECLINED):
             turns[-1] = Turn(turns[-1].question, message.text.partition("\n")[0])
     if not turns:
         raise Refusal(
@@ -125,18 +97,27 @@ def _turns(messages: list[Message]) -> list[Turn]:
     return turns
 
 
-def _events(head: dict[str, Any], reply: dict[str, Any], with_usage: bool) -> Iterator[str]:
-    """An answer is chosen and filtered whole, so there is nothing to stream before it is ready."""
-    head = head | {"object": "chat.completion.chunk"}
+class _Chunks:
+    """Turns one reply's events into OpenAI's chunks."""
 
-    def chunk(delta: dict[str, str], finish: str | None = None, **more: Any) -> str:
+    def __init__(self, head: dict[str, Any], with_usage: bool) -> None:
+        self._head, self._with_usage = head | {"object": "chat.completion.chunk"}, with_usage
+        self._renderer, self._begun = Renderer(), False
+
+    def __call__(self, event: Sentence | Reply) -> Iterator[dict[str, Any]]:
+        if not self._begun:
+            self._begun = True
+            yield self._chunk({"role": "assistant", "content": ""})
+        if isinstance(event, Sentence):
+            text = self._renderer.sentence(event.text, event.layout, event.sources)
+            yield self._chunk({"content": text})
+            return
+        for line in self._renderer.rest(event.answer, event.notice).splitlines(keepends=True):
+            yield self._chunk({"content": line})
+        yield event.as_json() | self._chunk({}, "stop")
+        if self._with_usage:
+            yield self._head | {"choices": [], "usage": _USAGE}
+
+    def _chunk(self, delta: dict[str, str], finish: str | None = None) -> dict[str, Any]:
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
-        return json.dumps({**head, "choices": [choice], **more})
-
-    yield chunk({"role": "assistant", "content": ""})
-    for line in as_markdown(reply).splitlines(keepends=True):
-        yield chunk({"content": line})
-    yield chunk({}, "stop", **reply)
-    if with_usage:
-        yield json.dumps({**head, "choices": [], "usage": _USAGE})
-    yield "[DONE]"
+        return self._head | {"choices": [choice]}

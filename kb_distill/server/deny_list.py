@@ -35,10 +35,12 @@ class DenyList:
         if (start := whole.find(part)) < 0:
             return self.filter(part)
         inside = self.filter(whole)[start : start + len(part)]
-        alone = self.filter(part)
-        return "".join(
-            BLOCK if BLOCK in both else both[0] for both in zip(inside, alone, strict=True)
-        )
+        return blocked_in_either(inside, self.filter(part))
+
+
+def blocked_in_either(one: str, other: str) -> str:
+    """Of two filterings of one text."""
+    return "".join(BLOCK if BLOCK in both else both[0] for both in zip(one, other, strict=True))
 
 
 def read_deny_list(path: Path | None) -> DenyList:

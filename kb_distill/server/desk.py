@@ -6,40 +6,66 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
-from kb_distill.answering.answerer import gate_of, settle
-from kb_distill.answering.choosing import PASSAGES, Reading, read
-from kb_distill.answering.reader import Reader
+from kb_distill.answering.answerer import Runner, TeacherDown
+from kb_distill.answering.citing import Piece
+from kb_distill.answering.replying import Outcome
 from kb_distill.errors import KBError
 from kb_distill.monitoring.query_log import QueryLog
 from kb_distill.progress import say
-from kb_distill.results import Answer
-from kb_distill.retrieval.search import Hit
+from kb_distill.question_file import as_typed
+from kb_distill.results import Turn
 from kb_distill.server.deny_list import DenyList
-from kb_distill.server.follow_ups import Turn, stand_alone
 from kb_distill.server.following import Follower, Snapshot
 from kb_distill.server.memory import Trimmer
 from kb_distill.server.metrics import Metrics
-from kb_distill.server.queues import Line, Room
+from kb_distill.server.queues import Line, Room, require_wanted
 from kb_distill.server.refusals import Refusal
-from kb_distill.server.replies import Reply, as_json
+from kb_distill.server.replies import TEACHER_DOWN, Reply, Sentence, filtered, sentence
 from kb_distill.store import Query
+
+Model = TypeVar("Model")
+Result = TypeVar("Result")
 
 _REST_SECONDS = 30  # before a teacher that would not load is tried again
 
 
 @dataclass(frozen=True)
 class Asked:
-    question: str  # as typed
+    question: str  # as sent
     route: str
     user: str
     history: Sequence[Turn] = ()
+    written: bool = False
+    id: str = field(default_factory=partial(secrets.token_hex, 12))
     abandoned: threading.Event = field(default_factory=threading.Event)
 
 
-class _TeacherDown(Exception):
-    pass
+class _Queued(Runner):
+    """Puts each step of one question in its line."""
+
+    def __init__(self, desk: "Desk", snapshot: Snapshot, asked: Asked) -> None:
+        self.name = snapshot.trial.version_for(asked.user) if snapshot.trial else snapshot.active
+        self.teacher_down = False
+        self._desk, self._snapshot, self._abandoned = desk, snapshot, asked.abandoned
+
+    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+        desk = self._desk
+        if step not in ("teacher", "writer"):
+            return desk.quick.run(partial(work, self.loaded(load)), self._abandoned)
+        with desk.teachers_room.place():
+            try:
+                model = self.loaded(partial(desk.teacher, self._snapshot, self.name, load))
+                return desk.slow.run(partial(work, model), self._abandoned)
+            except Refusal:
+                raise
+            except Exception as error:  # such as running out of memory
+                if not isinstance(error, TeacherDown):
+                    say(f"The teacher failed: {error}")
+                self.teacher_down = True
+                raise TeacherDown from error
 
 
 class Desk:
@@ -50,117 +76,103 @@ class Desk:
         self.quick, self.slow = Line("student"), Line("teacher")
         self.room = Room(queue, "The queue is full.", metrics.queued.labels("all"))
         # With only half of the places, the teacher's questions can never shut out the student's.
-        self._teachers_room = Room(
+        self.teachers_room = Room(
             max(queue // 2, 1), "The teacher's queue is full.", metrics.queued.labels("teacher")
         )
         self._failed: tuple[object, float] = (None, 0.0)  # which teacher, and when
         self._trimmer = Trimmer()
 
-    def answer(self, asked: Asked, as_sent: str) -> dict[str, Any]:
+    def answer(self, asked: Asked, stream: Callable[[Sentence], None] | None = None) -> Reply:
+        """`stream` is given the sentences of a written reply as they come."""
         try:
-            snapshot, reply = self._on_current_documents(asked)
+            snapshot, runner, outcome = self._on_current_documents(asked, stream)
         except KBError as error:
             raise Refusal(503, "unavailable", str(error)) from error
-        self._record(snapshot, asked, reply)
+        notice = TEACHER_DOWN if runner.teacher_down else None
+        sent = replace(outcome, answer=replace(outcome.answer, question=asked.question))
+        reply = Reply(asked.id, *filtered(sent, self.deny), runner.name, notice)
+        self._record(snapshot, asked, outcome, reply)
         self._trimmer.trim_if_due()
-        return as_json(reply, as_sent, reply.answer.question != asked.question, self.deny)
+        return reply
 
     def warm(self, snapshot: Snapshot) -> None:
         """Loads the models before a question has to wait for them."""
         for name in snapshot.versions:
             snapshot.answerer.reader("student", snapshot.version(name))
-        with suppress(_TeacherDown):
-            self._teacher(snapshot, snapshot.active)
+        load = partial(snapshot.answerer.reader, "teacher", snapshot.version(snapshot.active))
+        with suppress(TeacherDown):
+            self.teacher(snapshot, snapshot.active, load)
 
-    def _on_current_documents(self, asked: Asked) -> tuple[Snapshot, Reply]:
-        """Starts again if the documents changed, or the version was purged, while it waited."""
-        snapshot = self.follower.now()
+    def teacher(self, snapshot: Snapshot, name: str | None, load: Callable[[], Model]) -> Model:
+        """One that would not load is left alone for a while."""
+        which = snapshot.answerer, snapshot.versions[name].teacher if name else None
+        if self._failed[0] == which and time.monotonic() < self._failed[1] + _REST_SECONDS:
+            raise TeacherDown
+        try:
+            return load()
+        except Exception as error:
+            self._failed = which, time.monotonic()
+            say(f"The teacher is not available: {error}")
+            raise TeacherDown from error
+
+    def _on_current_documents(
+        self, asked: Asked, stream: Callable[[Sentence], None] | None
+    ) -> tuple[Snapshot, _Queued, Outcome]:
+        """Starts again if the documents changed, or the version was purged, while it waited.
+
+        A reply that has begun to be sent cannot be taken back, so it ends in an error instead.
+        """
+        snapshot, begun = self.follower.now(), False
+
+        def emit(piece: Piece) -> None:
+            nonlocal begun
+            require_wanted(asked.abandoned)
+            if stream and self.follower.now().index == snapshot.index:
+                begun = True
+                stream(sentence(piece, self.deny))
+
         while True:
+            runner = _Queued(self, snapshot, asked)
+            if asked.route == "student" and runner.name is None:
+                message = "No student has been trained yet. Use the auto route."
+                raise Refusal(400, "no_student", message)
             try:
-                reply = self._reply(snapshot, asked)
+                outcome = snapshot.answerer.ask(
+                    as_typed(asked.question),
+                    asked.route,
+                    snapshot.version(runner.name),
+                    written=asked.written,
+                    history=asked.history,
+                    emit=emit,
+                    runner=runner,
+                )
             except Exception:
                 if (later := self.follower.now()) == snapshot:
                     raise
             else:
-                if (later := self.follower.now()).index == snapshot.index:
-                    return snapshot, reply
+                later = self.follower.now()
+                if later.index == snapshot.index and not (begun and runner.teacher_down):
+                    return snapshot, runner, outcome
+            if begun:
+                message = "The teacher failed or the documents changed during the reply. Ask again."
+                raise Refusal(503, "interrupted", message)
             snapshot = later
 
-    def _reply(self, snapshot: Snapshot, asked: Asked) -> Reply:
-        started, loading = time.monotonic(), 0.0
-        name = snapshot.trial.version_for(asked.user) if snapshot.trial else snapshot.active
-        version, retriever = snapshot.version(name), snapshot.retriever
-        if asked.route == "student" and version is None:
-            raise Refusal(400, "no_student", "No student has been trained yet. Use the auto route.")
-        readings: dict[str, Reading] = {}
-
-        def search() -> tuple[str, list[Hit]]:
-            question = stand_alone(asked.question, asked.history, retriever)
-            return question, retriever.search(question, PASSAGES)
-
-        def read_in(line: Line, load: Callable[[], Reader]) -> Reading:
-            nonlocal loading
-            before = time.monotonic()
-            reader = load()
-            loading += time.monotonic() - before
-            return line.run(lambda: read(reader, question, hits), asked.abandoned)
-
-        def reading(role: str) -> Reading:
-            if role != "teacher":
-                readings[role] = read_in(
-                    self.quick, lambda: snapshot.answerer.reader(role, version)
-                )
-                return readings[role]
-            with self._teachers_room.place():
-                try:
-                    return read_in(self.slow, lambda: self._teacher(snapshot, name))
-                except (Refusal, _TeacherDown):
-                    raise
-                except Exception as error:  # such as running out of memory
-                    say(f"The teacher failed: {error}")
-                    raise _TeacherDown from error
-
-        question, hits = self.quick.run(search, asked.abandoned)
-        closest: list[Hit] = []
-        try:
-            answer, chosen = settle(question, hits, asked.route, version, reading)
-        except _TeacherDown:
-            answer, chosen, closest = Answer(question, None, "none", 0.0, True, 0.0, []), None, hits
-        own = readings.get("student")
-        return Reply(
-            id=secrets.token_hex(12),
-            answer=replace(answer, seconds=round(time.monotonic() - started - loading, 3)),
-            version=name,
-            chunk=chosen.chunk if chosen else None,
-            student_confidence=own.confidence(gate_of(version[1]).shift)
-            if own and version
-            else None,
-            closest=closest,
-        )
-
-    def _teacher(self, snapshot: Snapshot, name: str | None) -> Reader:
-        which = snapshot.answerer, snapshot.versions[name].teacher if name else None
-        if self._failed[0] == which and time.monotonic() < self._failed[1] + _REST_SECONDS:
-            raise _TeacherDown
-        try:
-            return snapshot.answerer.reader("teacher", snapshot.version(name))
-        except Exception as error:
-            self._failed = which, time.monotonic()
-            say(f"The teacher is not available: {error}")
-            raise _TeacherDown from error
-
-    def _record(self, snapshot: Snapshot, asked: Asked, reply: Reply) -> None:
-        answer, chunk, metrics = reply.answer, reply.chunk, self.metrics
+    def _record(self, snapshot: Snapshot, asked: Asked, outcome: Outcome, reply: Reply) -> None:
+        answer, metrics = outcome.answer, self.metrics
         how = answer.answered_by, str(answer.escalated).lower()
         metrics.answers.labels(asked.route, *how, reply.version or "").inc()
         metrics.seconds.labels(*how).observe(answer.seconds)
-        metrics.teacher_failures.inc(bool(reply.closest))
+        metrics.teacher_failures.inc(bool(reply.notice))
         trial = snapshot.trial if asked.route == "auto" else None
+        chunk = outcome.chunks[0] if outcome.chunks else None
+        # A row goes when its chunk does, so it may hold no text of any other.
+        own = [p.text for p in answer.parts if {outcome.chunks[n] for n in p.sources} == {chunk}]
         query = Query(
             id=reply.id,
             time=time.time(),
-            question=answer.question,
-            answer=answer.answer,
+            question=answer.read_as or answer.question,
+            answer=answer.answer if answer.form in ("phrase", None) else "".join(own).strip(),
             chunk=chunk.id if chunk else None,
             route=asked.route,
             answered_by=answer.answered_by,
@@ -168,9 +180,10 @@ class Desk:
             confidence=answer.confidence,
             seconds=answer.seconds,
             version=reply.version,
-            student_confidence=reply.student_confidence,
-            follow_up=answer.question != asked.question,
+            student_confidence=outcome.student_confidence,
+            follow_up=bool(answer.read_as),
             trial=trial.id if trial else None,
             visitor=trial.visitor(asked.user) if trial else None,
+            form=answer.form,
         )
         self.log.record(query, chunk.text if chunk else "", snapshot.retriever)

@@ -33,6 +33,11 @@ class Room:
             self._places.release()
 
 
+def require_wanted(abandoned: threading.Event | None) -> None:
+    if abandoned and abandoned.is_set():
+        raise Refusal(499, "client_gone", "The client stopped waiting.")
+
+
 class Line:
     """Runs work in the order in which it came.
 
@@ -44,8 +49,7 @@ class Line:
 
     def run(self, work: Callable[[], Result], abandoned: threading.Event | None = None) -> Result:
         def if_still_wanted() -> Result:
-            if abandoned and abandoned.is_set():
-                raise Refusal(499, "client_gone", "The client stopped waiting.")
+            require_wanted(abandoned)
             return work()
 
         return self._thread.submit(if_still_wanted).result()

@@ -19,7 +19,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self._code, self._wait, self._param = status, code, wait, param
 
-    def response(self) -> JSONResponse:
+    def as_json(self) -> dict[str, Any]:
         usual = "server_error" if self.status >= 500 else "invalid_request_error"
         error = {
             "message": str(self),
@@ -27,10 +27,13 @@ class Refusal(Exception):
             "param": self._param,
             "code": self._code,
         }
+        return {"error": error}
+
+    def response(self) -> JSONResponse:
         headers = {"Retry-After": str(math.ceil(self._wait))} if self._wait else {}
         if self.status == 401:
             headers["WWW-Authenticate"] = "Bearer"
-        return JSONResponse({"error": error}, self.status, headers)
+        return JSONResponse(self.as_json(), self.status, headers)
 
 
 def json_body(model: type[Model]) -> Any:

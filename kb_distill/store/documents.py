@@ -56,15 +56,17 @@ class DocumentStore(Database):
             for position, chunk in enumerate(chunks):
                 digest = chunk_digest(chunk)
                 pages = json.dumps([astuple(start) for start in chunk.pages])
+                layout = json.dumps(chunk.headings), json.dumps(chunk.code)
                 if old[digest]:
                     db.execute(
-                        "UPDATE chunks SET position = ?, pages = ? WHERE id = ?",
-                        [position, pages, old[digest].pop()],
+                        "UPDATE chunks SET position = ?, pages = ?, headings = ?, code = ?"
+                        " WHERE id = ?",
+                        [position, pages, *layout, old[digest].pop()],
                     )
                 else:
                     db.execute(
-                        "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                        [document, position, chunk.section, chunk.text, pages, digest],
+                        "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        [document, position, chunk.section, chunk.text, pages, digest, *layout],
                     )
             gone = [[chunk_id] for ids in old.values() for chunk_id in ids]
             db.executemany("DELETE FROM chunks WHERE id = ?", gone)
@@ -82,7 +84,8 @@ class DocumentStore(Database):
         with self.transaction(write=False) as db:
             names = {document.id: document.name for document in self.documents()}
             rows = db.execute(
-                "SELECT chunks.id, document, section, text, pages, digest FROM chunks"
+                "SELECT chunks.id, document, section, text, pages, digest, headings, code"
+                " FROM chunks"
                 " JOIN documents ON document = documents.id ORDER BY path, position"
             ).fetchall()
         return [
@@ -90,11 +93,13 @@ class DocumentStore(Database):
                 text,
                 section,
                 tuple(PageStart(*start) for start in json.loads(pages)),
+                tuple(json.loads(headings)),
+                tuple(map(tuple, json.loads(code))),
                 id=chunk_id,
                 doc=names[document],
                 digest=digest,
             )
-            for chunk_id, document, section, text, pages, digest in rows
+            for chunk_id, document, section, text, pages, digest, headings, code in rows
         ]
 
     def embedded(self, embedder: str) -> frozenset[str]:

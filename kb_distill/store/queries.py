@@ -28,6 +28,7 @@ class Query:
     helpful: bool | None = None
     correction: str | None = None
     settled: str | None = None  # adopted or passed by an ingest; accepted or rejected by an admin
+    form: str | None = None  # of the reply
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Query))
@@ -54,9 +55,10 @@ class QueryStore(Database):
         return self._queries("trial = ?", trial)
 
     def unsettled_teacher_answers(self) -> list[Query]:
-        """Those that the teacher gave because no student could, oldest first."""
+        """The phrases that the teacher gave because no student could, oldest first."""
         return self._queries(
-            "settled IS NULL AND route = 'auto' AND answered_by = 'teacher' ORDER BY time"
+            "settled IS NULL AND route = 'auto' AND answered_by = 'teacher' AND form = 'phrase'"
+            " ORDER BY time"
         )
 
     def faulted_queries(self) -> list[Query]:

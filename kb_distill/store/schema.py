@@ -47,5 +47,13 @@ STEPS = (
     CREATE INDEX queries_by_time ON queries (time);
     CREATE INDEX queries_by_chunk ON queries (chunk)
     """,
+    """
+    ALTER TABLE chunks ADD COLUMN headings TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE chunks ADD COLUMN code TEXT NOT NULL DEFAULT '[]';
+    UPDATE chunks SET headings = '[' || replace(json_quote(section), ' > ', '","') || ']'
+        WHERE section IS NOT NULL;
+    ALTER TABLE queries ADD COLUMN form TEXT;
+    UPDATE queries SET form = 'phrase' WHERE answer IS NOT NULL
+    """,
 )
 FORMAT_VERSION = len(STEPS)

@@ -3,11 +3,18 @@
 import re
 
 from kb_distill.documents.chunk import Chunk
-from kb_distill.evaluation.grounding import contains, is_grounded, is_yes_or_no, overlap
-from kb_distill.evaluation.measures import f1, words
 from kb_distill.language import language_of
 from kb_distill.prompting import chunk_language
 from kb_distill.teaching.cues import NUMBER_WORDS
+from kb_distill.text.matching import (
+    agreement,
+    contains,
+    is_grounded,
+    is_yes_or_no,
+    key,
+    overlap,
+    tokens,
+)
 
 MALFORMED = "malformed"
 DEPENDENT = "not self-contained"
@@ -33,17 +40,17 @@ _NEEDS = {
     r"(?:Is|Does|Can|Was|Did)\b(?!.* or )": r"^(?:yes|no)\W*$",
     r"Who\b": r"^\S+(?: \S+){0,7}$",
 }
-_AGREEMENT = 0.6  # F1
+_AGREEMENT = 0.6
 _NEAR_DUPLICATE = 0.85
 
 
 def question_key(question: str) -> str:
-    return " ".join(words(question))
+    return key(question)
 
 
 def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
     """What can be told before the teacher spends time on a second answer."""
-    if len(words(question)) < 3:
+    if len(tokens(question)) < 3:
         return MALFORMED
     if language_of(question) != chunk_language(chunk):
         return FOREIGN
@@ -60,7 +67,7 @@ def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
 
 
 def agree(first: str, second: str) -> bool:
-    return f1(second, first) >= _AGREEMENT and is_yes_or_no(first) == is_yes_or_no(second)
+    return agreement(second, first) >= _AGREEMENT and is_yes_or_no(first) == is_yes_or_no(second)
 
 
 def check_second_answer(first: str, second: str, chunk: Chunk) -> str | None:
@@ -71,5 +78,5 @@ def check_second_answer(first: str, second: str, chunk: Chunk) -> str | None:
 
 def check_new(question: str, same_chunk: list[str], everywhere: set[str]) -> str | None:
     """Rewordings are sought within the chunk, and exact repeats (by key) in the whole store."""
-    reworded = any(f1(question, other) >= _NEAR_DUPLICATE for other in same_chunk)
+    reworded = any(agreement(question, other) >= _NEAR_DUPLICATE for other in same_chunk)
     return DUPLICATE if reworded or question_key(question) in everywhere else None

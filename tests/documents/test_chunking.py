@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -167,3 +168,26 @@ def test_nothing_is_lost_and_the_limit_holds(blocks, limit):
     pieces = texts(blocks, limit)
     assert all(piece.strip() and len(piece) <= limit * STRETCH for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join("".join(b.text for b in blocks).split())
+
+
+@pytest.mark.parametrize(
+    "reference", [" . . . . . . {}", ", {}", ", {}, 40-42", ": Node. (line {})"]
+)
+def test_a_books_index_is_left_out(reference):
+    terms = ["Arrays", "Binary files", "CSV", "dBase", "Encodings", "Excel", "SPSS", "Stata"]
+    entries = "\n".join(term + reference.format(n + 3) for n, term in enumerate(terms))
+    for title, text, kept in [
+        ("D Concept index", entries, False),
+        ("Prices", entries, True),
+        ("Price index", "\n".join(reversed(entries.split("\n"))), True),
+        ("Index vectors", "An index picks items 1, 2 and 3 of a vector.", True),
+    ]:
+        assert bool(cut_chunks([Heading(title, 1), Block(text)], 1000)) == kept
+
+
+def test_a_chunk_knows_its_headings_and_its_code():
+    headings = [Heading(name, level) for level, name in enumerate("ABC")]
+    (chunk,) = cut_chunks([*headings, Block("Run:"), Block("a\n\nb", "code"), Block("Done.")], 99)
+    assert (chunk.section, chunk.headings, chunk.code) == ("B > C", ("A", "B", "C"), ((2, 4),))
+    pieces = split_to_fit(chunk, lambda piece: len(piece.text) < 12)
+    assert (pieces[0].headings, pieces[0].code) == (chunk.headings, ((2, 4),))

@@ -10,9 +10,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 import pytest
+from scripted import Dictating
 
 from kb_distill import KnowledgeBase, versions
-from kb_distill.answering import choosing
+from kb_distill.answering.choosing import nearness
+from kb_distill.answering.reader import ModelReader, Proposal, Proposals
+from kb_distill.answering.writer import ModelWriter
 from kb_distill.server.access import Keys
 from kb_distill.server.options import Options
 from kb_distill.server.running import Server
@@ -84,11 +87,29 @@ class Site:
             done.set()
 
 
+class Knowing:
+    """A reader that is sure of these phrases wherever they stand."""
+
+    PHRASES = ("eleven minutes", "the harbour steward", "green", "Mellick No. 6", "Patient Heron")
+
+    def propose(self, question, chunk):
+        known = [phrase for phrase in self.PHRASES if phrase in chunk.text] or [chunk.text[:20]]
+        best = max(known, key=lambda phrase: nearness(question, phrase, chunk.text))
+        return Proposals([Proposal(best, 0.0)], silent=0.0)
+
+
 @pytest.fixture(autouse=True)
-def every_answer_is_sound(monkeypatch):
-    """So that the threshold alone routes. What so small a student says varies with the CPU."""
-    weigh = choosing._weigh
-    monkeypatch.setattr(choosing, "_weigh", lambda *given: replace(weigh(*given), sound=True))
+def scripted_readers(monkeypatch):
+    """What so small a student says varies with the CPU. The models are still loaded."""
+    monkeypatch.setattr(ModelReader, "propose", Knowing().propose)
+
+
+@pytest.fixture
+def dictate(monkeypatch):
+    """Sets what the teacher writes."""
+    return lambda *given, **options: monkeypatch.setattr(
+        ModelWriter, "write", Dictating(*given, **options).write
+    )
 
 
 @pytest.fixture(scope="session")

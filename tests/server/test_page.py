@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
@@ -38,7 +39,7 @@ def page(browser, site):
 
 
 def ask(page, question):
-    page.get_by_role("textbox", name="Question").fill(question)
+    page.get_by_role("textbox", name="Question").press_sequentially(question)
     page.keyboard.press("Enter")
     turn = page.locator("#turns article").last
     expect(turn.locator(".answer")).to_be_visible()
@@ -77,7 +78,7 @@ def test_an_admin_corrects_reviews_and_promotes(page, site):
     turn.get_by_role("button", name="Show the whole passage").click()
     expect(turn.locator("blockquote")).to_contain_text("checked for rot")
     turn.get_by_label("Thumbs down").click()
-    turn.get_by_label("Correction").fill("butter")
+    turn.get_by_label("Correction").press_sequentially("butter")
     turn.get_by_role("button", name="Send").click()
     expect(turn.get_by_text("An admin will review")).to_be_visible()
 
@@ -111,3 +112,24 @@ def test_an_admin_corrects_reviews_and_promotes(page, site):
     expect(page.locator(".tiles dd").first).to_have_text("v2")
     expect(page.get_by_text("Trial of v2")).to_have_count(0)
     assert site.kb.status().active_version == "v2"
+
+
+def test_every_form_of_reply_is_laid_out_with_its_sources(page, site, dictate):
+    page.goto(f"{site.url}/#key={site.keys.by_role['read']}")
+    turn = ask(page, "what are the steps to depart")
+    expect(turn.locator(".reply")).to_contain_text("sulmctl brake off")
+    turn.locator("summary").first.click()
+    expect(turn.locator("mark").first).to_contain_text("raise the ramp")
+    expect(ask(page, "what is this about?").locator(".reply b").nth(8)).to_be_visible()
+    expect(ask(page, "Who won in 1966?").locator("summary")).to_have_count(3)
+
+    go_on, said = threading.Event(), "The hull is painted ochre. It stands out against grey water."
+    dictate(said, pause=lambda so_far: so_far != said or go_on.wait(120))
+    page.get_by_label("Have the teacher write").check()
+    page.get_by_role("textbox", name="Question").press_sequentially("why is the hull ochre\n")
+    turn = page.locator("#turns article").last
+    expect(turn.locator(".reply")).to_have_text("The hull is painted ochre.")
+    go_on.set()
+    expect(turn.locator(".byline")).to_contain_text("Written by the teacher")
+    expect(turn.locator(".reply sup")).to_have_count(2)
+    assert fits(page)

@@ -1,4 +1,5 @@
 import socket
+from typing import get_args
 
 import pytest
 from click.testing import CliRunner
@@ -8,10 +9,10 @@ from markdown_it import MarkdownIt
 
 from kb_distill.cli import main
 from kb_distill.errors import KBError
+from kb_distill.results import Answer, Form, Layout, Nearby, Part, Source
 from kb_distill.server.access import RateLimit, choose_keys, host_allowed
-from kb_distill.server.chat import as_markdown
 from kb_distill.server.deny_list import DenyList
-from kb_distill.server.follow_ups import Turn, stand_alone
+from kb_distill.server.markdown import Renderer
 from kb_distill.server.options import Options
 
 
@@ -84,45 +85,49 @@ def test_half_of_a_denied_phrase_is_denied_too():
     assert DenyList(["red shed"]).filter_part("shed door", "the red shed door") == "████ door"
 
 
-PIECES = ["![a](//b)", "<b>", "`", "```", "\n", "\r", "*", "# ", "&lt;", "\\", "x", " ", "]("]
+PIECES = [
+    "![a](//b)",
+    "<b>",
+    "`",
+    "```",
+    "\n",
+    "\r",
+    "*",
+    "# ",
+    "&lt;",
+    "\\",
+    "x",
+    " ",
+    "](",
+    "1. ",
+    "- ",
+    "_",
+    "=",
+]
 MARKUP = st.lists(st.sampled_from(PIECES), min_size=1).map("".join)
 
 
-@given(MARKUP, MARKUP, MARKUP)
-def test_a_documents_markup_stays_text_in_a_chat(answer, quote, section):
-    source = {"doc": "a.md", "page": None, "section": section, "quote": quote}
-    reply = {"notice": None, "answer": answer, "sources": [source]}
-    text = as_markdown(reply | {"answered_by": "student", "confidence": 1})
-    tokens = [t for block in MarkdownIt().parse(text) for t in block.children or [block]]
-    kinds = {token.type.partition("_")[0] for token in tokens}
-    assert kinds <= {"paragraph", "blockquote", "fence", "text"}
+@given(MARKUP, MARKUP, MARKUP, st.sampled_from(get_args(Layout)), st.sampled_from(get_args(Form)))
+def test_a_documents_markup_stays_text_in_a_chat(phrase, quote, section, layout, form):
+    sources = [Source("a.md", None, section, quote, None)]
+    parts = [Part(quote, "prose", [0]), Part(f"\n{phrase}", layout, [0])]
+    answer = Answer("?", phrase, "student", 1, False, 0, sources, quote, form, parts, read_as=quote)
+    refusal = Answer("?", None, "none", 0, False, 0, [], nearest=[Nearby("a", 1, section, quote)])
+    for text in (Renderer().rest(answer), Renderer().rest(refusal)):
+        tokens = [t for block in MarkdownIt().parse(text) for t in block.children or [block]]
+        kinds = {token.type.removesuffix("_open").removesuffix("_close") for token in tokens}
+        breaks, ours = {"softbreak", "hardbreak"}, {"strong"} if layout == "heading" else set()
+        assert kinds <= {"paragraph", "blockquote", "fence", "code_inline", "text"} | breaks | ours
 
 
-@pytest.mark.parametrize(
-    ("earlier", "question", "read_as"),
-    [
-        (["How do I install it on Linux?"], "and on Windows?", "How do I install it on Windows?"),
-        (["How do I get to the menu?"], "on Windows?", "How do I get to the menu on Windows?"),
-        (
-            ["What colour is the cable warden's cap?", "What about the ramp hand?"],
-            "and the crossing master?",
-            "What colour is the crossing master's cap?",
-        ),
-        (
-            ["What does the flywheel weigh?"],
-            "How do I stop it?",
-            "How do I stop the flywheel?",
-        ),
-        (["How many passengers can she take?"], "and cars?", "How many cars can she take?"),
-        (["When is the cable replaced?"], "Who made it?", "Who made the cable?"),
-        (["Hi"], "about fares", None),
-        (["如何在Linux上安装？"], "那Windows呢？", "如何在Windows上安装？"),
-        (["Who made the cable?"], "And who runs the service?", None),
-        (["Who made the cable?"], "lost property", None),
-        (["Who made the cable?"], "How long does it take to get across Orrow Sound?", None),
-        (["Who made the cable?"], "Will it rain in Paris tomorrow?", None),
-    ],
-)
-def test_follow_ups(site, earlier, question, read_as):
-    retriever = site.desk.follower.now().retriever
-    assert stand_alone(question, [*map(Turn, earlier)], retriever) == (read_as or question)
+def test_steps_read_as_steps_in_a_chat():
+    parts = [
+        Part("To stop:\n1. Run `halt`.\n2. Wait.", "prose", [0]),
+        Part("\n\na *b*", "code", [0]),
+    ]
+    source = Source("a.pdf", 3, "Stop", "", None)
+    answer = Answer("?", "x", "student", 1, False, 0, [source], "x", "extract", parts)
+    assert MarkdownIt().render(Renderer().rest(answer)).replace("\n", "") == (
+        "<p>To stop:<br />1. Run <code>halt</code>.<br />2. Wait.</p><pre><code>a *b*</code></pre>"
+        "<blockquote><p>a.pdf, page 3, Stop</p></blockquote><p>Quoted from the documents.</p>"
+    )

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from http.client import HTTPConnection
@@ -135,6 +136,54 @@ def test_denied_phrases_never_leave(site, path):
     ).text
     assert "flat steel pontoon" in text
     assert not [word for word in ("patient", "heron", "dunlin") if word in text.lower()]
+
+
+def test_a_refusal_shows_the_nearest_passages_in_a_chat(client):
+    reply = client.chat.completions.create(model="kb-distill", messages=[user("Who won in 1966?")])
+    content = reply.choices[0].message.content
+    assert content.startswith("The documents don't say.") and len(reply.nearest) == 3
+    assert content.count("> handbook.pdf, page") == 3
+
+
+def test_an_extract_is_filtered_and_logs_only_its_main_passage(site):
+    reply = site.ask("what is the present vessel and who made the cable?")
+    assert (reply["form"], reply["answer"]) == ("extract", reply["reply"])
+    assert "the ███████ █████, is a flat" in reply["reply"] and "Tarrowgate" in reply["reply"]
+    assert "".join(part["text"] for part in reply["parts"]) == reply["reply"]
+    assert "Heron" not in json.dumps(reply)
+    logged = site.logged(reply).answer
+    assert ("Tarrowgate" in logged) != ("pontoon" in logged)
+
+
+VESSEL = "The vessel is the Patient Heron, a flat steel pontoon."
+WRITTEN = f"{VESSEL} She has two Voith propellers. She is licensed for 86 passengers."
+
+
+def test_a_written_reply_is_streamed_checked_and_filtered(client, dictate):
+    heard = threading.Event()
+    dictate(WRITTEN, pause=lambda said: said != WRITTEN or heard.wait(60) or 1 / 0)
+    sent = {"model": "kb-distill-written", "messages": [user("describe the present vessel")]}
+    chunks = []
+    for chunk in client.chat.completions.create(**sent, stream=True):
+        chunks.append(chunk)
+        if "pontoon" in (chunk.choices[0].delta.content or ""):
+            heard.set()  # only now does the teacher go on
+    content = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+    assert content.startswith("The vessel is the ███████ █████, a flat steel pontoon. \\[1] She is")
+    assert (chunks[-1].form, chunks[-1].withheld) == ("written", 1)
+    assert not [word for word in ("Heron", "Voith") if word in "".join(map(str, chunks))]
+    assert client.chat.completions.create(**sent).choices[0].message.content == content
+
+
+def test_a_teacher_that_fails_in_the_middle_ends_the_stream_with_an_error(site, dictate):
+    dictate(WRITTEN, pause=lambda said: said != WRITTEN or 1 / 0)
+    body = {"question": "describe the present vessel", "written": True, "stream": True}
+    *events, done = site.call("/ask", body).text.strip().split("\n\n")
+    first, last = (json.loads(event.removeprefix("data: ")) for event in events)
+    assert "pontoon" in first["sentence"]["text"] and last["error"]["code"] == "interrupted"
+    assert done == "data: [DONE]"
+    assert "not available" in site.call("/ask", body | {"stream": False}).json["notice"]
+    assert site.call("/ask", body | {"route": "student"}).status == 400
 
 
 def test_a_slow_teacher_holds_up_only_its_own_queue(site):

@@ -54,7 +54,8 @@ def with_headings(
                 # The outline words it differently from the page, which is what a reader sees.
                 span = _prominent(page, start, taken, size)
                 title = joiner.join(page[span.start : span.stop]) or title
-            opening[start].append(Heading(title, bookmark.level, here))
+            printed = joiner.join(page[span.start : span.stop])
+            opening[start].append(Heading(title, bookmark.level, here, printed))
             taken.update(span)
         for i, line in enumerate(page):
             flow += opening[i]

@@ -1,7 +1,8 @@
 // The Ask view: a conversation, with each answer's passage.
 
-import { call, user } from "./api.js";
-import { button, byId, count, el, fill, passage, problemLine, wrapped } from "./dom.js";
+import { call, streamed, user } from "./api.js";
+import { button, byId, count, el, fill, problemLine } from "./dom.js";
+import { growing, shown } from "./reply.js";
 
 const TURNS = 6; // that the server looks back on
 const turns = [];
@@ -31,6 +32,7 @@ byId("composer").onsubmit = (event) => {
 function ask(question) {
   const history = turns.slice(-TURNS).map((earlier) => ({ ...earlier }));
   const turn = { question };
+  const written = byId("written").checked;
   const card = el("div.card");
   const article = el("article", el("h2.asked", question), card);
   turns.push(turn);
@@ -41,41 +43,15 @@ function ask(question) {
     fill(card, el("p.waiting", "Reading the documents"));
     article.scrollIntoView();
     try {
-      const reply = await call("ask", { question, history, user: user() });
+      const reply = await streamed("ask", { question, history, written, user: user() }, growing(card));
       Object.assign(turn, { question: reply.read_as ?? question, answer: reply.answer });
-      fill(card, shown(reply));
+      fill(card, shown(reply), !reply.notice && feedback(reply));
     } catch (error) {
       fill(card, el("p.problem", error.message), el("button", { onclick: send }, "Try again"));
     }
     article.scrollIntoView();
   }
   send();
-}
-
-function shown(reply) {
-  const readAs = reply.read_as && el("p.quiet", `Read as: ${reply.read_as}`);
-  if (reply.notice) {
-    return [readAs, el("p.notice", reply.notice), reply.passages.map((p) => passage(p.text, p))];
-  }
-  if (reply.answer === null) {
-    const hint = el("p.quiet", "Try other words, or name the thing as the documents would.");
-    return [readAs, el("p.answer.declined", "The documents don’t say."), hint, feedback(reply)];
-  }
-  const quote = (text) => el("mark", wrapped(text, reply.answer, (part) => el("b", part)));
-  const sources = reply.sources.map((s) => passage(s.passage, s, s.quote, quote));
-  return [readAs, el("p.answer", reply.answer), byline(reply), sources, feedback(reply)];
-}
-
-function byline({ answered_by: who, confidence, escalated, seconds }) {
-  const meter = { value: confidence, low: 0.5, high: 0.7, optimum: 1, ariaLabel: "Confidence" };
-  return el(
-    "p.byline",
-    el(`span.badge.${who}`, who === "student" ? "Student" : "Teacher"),
-    el("span", el("meter", meter), `${Math.round(100 * confidence)}% sure`),
-    el("span", `${seconds.toFixed(1)} s`),
-    escalated && who === "student" && el("span", "The teacher was less sure"),
-    confidence < 0.5 && el("span", "Check it against the passage"),
-  );
 }
 
 function feedback({ id }) {
@@ -90,7 +66,9 @@ function feedback({ id }) {
     correction.hidden = true;
     label.textContent = "Thank you. An admin will review your correction.";
   });
-  input.onkeydown = (event) => event.key === "Enter" && !event.isComposing && send.click();
+  input.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.isComposing) send.click();
+  };
   const correction = el("div.bar", { hidden: true }, input, send);
   const thumbs = [true, false].map((helpful) => {
     const thumb = button(`button.thumb.${helpful ? "up" : "down"}`, "", problem, async () => {

@@ -43,15 +43,18 @@ export function wrapped(text, part, wrap) {
   return [text.slice(0, start), wrap(part), text.slice(start + part.length)];
 }
 
+export function caption({ doc, page, printed_page: printed, section }) {
+  const label = printed && printed !== String(page) ? ` (printed ${printed})` : "";
+  const place = [page && `page ${page}${label}`, section].filter(Boolean).map((x) => ` · ${x}`);
+  return el("span", el("b", doc), place);
+}
+
 const CONTEXT = 170; // characters that are shown on either side of a quote
 
 /** A passage with `quote` highlighted by `mark`, and folded down to the part near that. */
 export function passage(text, source, quote, mark = (part) => el("mark", part)) {
-  const { doc, page, printed_page: printed, section } = source;
-  const label = printed && printed !== String(page) ? ` (printed ${printed})` : "";
-  const place = [page && `page ${page}${label}`, section].filter(Boolean).map((x) => ` · ${x}`);
   const block = el("blockquote", wrapped(text, quote, mark));
-  const figure = el("figure", doc && el("figcaption", el("b", doc), place), block);
+  const figure = el("figure", source.doc && el("figcaption", caption(source)), block);
 
   const at = quote ? text.indexOf(quote) : -1;
   if (at < 0) return figure;

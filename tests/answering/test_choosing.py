@@ -3,11 +3,11 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import Proposing
 
-from kb_distill.answering.choosing import Reading, read
-from kb_distill.answering.citing import cite
-from kb_distill.answering.fit import is_wrong_form, nearness
-from kb_distill.answering.reader import ModelReader, Proposal, Proposals
+from kb_distill.answering.choosing import Reading, nearness, read, supporting_sentence
+from kb_distill.answering.extracting import SELECTION, Extractor
+from kb_distill.answering.reader import ModelReader
 from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
 from kb_distill.answering.unescaping import unescaped
 from kb_distill.documents.chunk import Chunk, PageStart
@@ -27,21 +27,13 @@ def hit(text="text", pages=(), sentence_scores=(), relevance=GOOD, score=0.0):
     return Hit(chunk, score, relevance, lambda texts: sentence_scores or [even] * len(texts))
 
 
-class Proposing:
-    def __init__(self, odds):
-        self.answers = [Proposal(answer, math.log(p)) for answer, p in odds.items()]
-        self.asked = 0
-
-    def propose(self, question, chunk):
-        self.asked += 1
-        return Proposals(self.answers, silent=0.0)
-
-
 def follow(relevance, student, teacher, threshold):
+    """A model's odds for None are those of "not in the passage"."""
     hits, calls = [hit(COLOURS, relevance=relevance)], []
 
     def reader(role, odds):
-        return odds and (lambda: calls.append(role) or read(Proposing(odds), "Colour?", hits))
+        model = odds and Proposing({a: p for a, p in odds.items() if a}, odds.get(None, 0.0))
+        return model and (lambda: calls.append(role) or read(model, "Colour?", hits))
 
     gate = Gate(0.0, threshold)
     return cascade(hits, reader("student", student), reader("teacher", teacher), gate), calls
@@ -57,13 +49,15 @@ BOTH = ["student", "teacher"]
         (GOOD, {"ochre": 0.4}, {"green": 0.3}, 0.7, "green", "teacher", BOTH),
         (GOOD, {"ochre": 0.5}, {"green": 0.05}, 0.7, "ochre", "student", BOTH),
         (GOOD, {"ochre": 0.5}, {"green": 0.35, "ochre": 0.3}, 0.7, "ochre", "teacher", BOTH),
-        (GOOD, {"ochre": 0.9}, {"green": 0.05}, None, "green", "teacher", BOTH),
-        (GOOD, {"ochre": 0.4}, {"purple": 0.9}, 0.7, None, "none", BOTH),
+        (GOOD, {"ochre": 0.9}, {"green": 0.05}, None, "green", "teacher", ["teacher"]),
         (GOOD, {"purple": 0.9}, {"green": 0.9}, 0.0, "green", "teacher", BOTH),
+        (GOOD, {"ochre": 0.9, None: 0.8}, {"green": 0.9}, 0.7, "green", "teacher", BOTH),
         (GOOD, None, {"green": 0.1}, None, "green", "teacher", ["teacher"]),
-        (WEAK, {"ochre": 0.9}, {"green": 0.9}, 0.7, None, "none", BOTH),
-        (WEAK, {"green": 0.3}, {"green": 0.9}, 0.7, "green", "teacher", BOTH),
-        (WEAK, None, {"green": 0.1}, None, None, "none", ["teacher"]),
+        (GOOD, None, {"green": 0.9, None: 0.6}, None, "green", "teacher", ["teacher"]),
+        (GOOD, None, {"green": 0.9, None: 1.0}, None, None, "none", ["teacher"]),
+        (WEAK, {"ochre": 0.9}, {"green": 0.9}, 0.7, "green", "teacher", BOTH),
+        (WEAK, {"ochre": 0.9}, {"green": 0.9}, None, "green", "teacher", ["teacher"]),
+        (WEAK, {"green": 0.9}, {"green": 0.9, None: 0.1}, 0.7, None, "none", BOTH),
         (NOTHING, {"green": 0.9}, {"green": 0.9}, 0.7, None, "none", []),
     ],
 )
@@ -91,25 +85,6 @@ def test_the_teachers_answer_is_surer_when_the_student_agrees():
         for own in ("green", "ochre")
     )
     assert agreed > disputed + 0.1
-
-
-@pytest.mark.parametrize(
-    ("question", "fitting"),
-    [
-        ("Can I stop a replica?", ["no"]),
-        ("in winter, doesn't the ferry sail", ["no"]),
-        ("渡船冬天开不开？", ["no"]),
-        ("How do I stop a replica?", ["red"]),
-        ("In winter, what does the ferry carry?", ["red"]),
-        ("渡船是什么颜色？", ["red"]),
-        ("Is it red or blue?", ["no", "red"]),
-        ("Can you name the colour?", ["no", "red"]),
-        ("Do I stop when it rings?", ["no", "red"]),
-        ("colour of the cap", ["no", "red"]),
-    ],
-)
-def test_yes_or_no_suits_only_some_questions(question, fitting):
-    assert [a for a in ("no", "red") if not is_wrong_form(question, a)] == fitting
 
 
 @given(st.text(), st.text(), st.text(), st.text())
@@ -179,29 +154,35 @@ def test_a_models_proposals_are_distinct_outcomes(small_model):
     assert 0.1 < sum(math.exp(proposal.log_prob) for proposal in proposals.answers) <= 1
 
 
-def test_the_quote_is_the_likeliest_sentence_that_holds_the_answer():
+def test_a_phrase_is_given_with_the_likeliest_sentence_that_holds_it():
     text = "The hull is old. The ramp is red. The cap is red."
-    assert cite(Reading("red", 1, hit(text, (), [0.9, 0.1, 0.5]))).quote == "The cap is red."
-    assert cite(Reading("yes", 1, hit(text, (), [0.9, 0.1, 0.5]))).quote == "The hull is old."
+    assert supporting_sentence("red", hit(text, (), [0.9, 0.1, 0.5])) == 2
+    assert supporting_sentence("yes", hit(text, (), [0.9, 0.1, 0.5])) == 0
+
+
+def sources(answer, found):
+    extractor = Extractor({"?": [found]}, {}, steps=False, selection=SELECTION)
+    cited = [c for piece in extractor.around(Reading(answer, 1, found)) for c in piece.citations]
+    return [citation.source for citation in sorted(cited, key=lambda c: -c.weight)]
 
 
 def test_an_answer_of_several_steps_is_quoted_whole():
-    text = "Take care. Stop the wheel. Lower the ramp. Then go home."
-    source = cite(Reading("Stop the wheel. Lower the ramp", 1, hit(text)))
+    text = "Take care. Stop the wheel. Lower the ramp. Go home."
+    (source,) = sources("Stop the wheel. Lower the ramp", hit(text))
     assert source.quote == "Stop the wheel. Lower the ramp."
 
 
-def test_a_sentence_across_pages_is_cited_where_the_answer_stands():
+def test_a_sentence_across_pages_is_cited_first_where_the_answer_stands():
     text = "The cable, which is steel, weighs nine tonnes."
     split = hit(text, (PageStart(0, 4, "ii"), PageStart(text.index("weighs"), 5, "iii")))
-    late, early = cite(Reading("nine tonnes", 1, split)), cite(Reading("steel", 1, split))
+    late, early = sources("nine tonnes", split)[0], sources("steel", split)[0]
     assert (late.page, late.printed_page, late.quote) == (5, "iii", "weighs nine tonnes.")
     assert (early.page, early.quote) == (4, "The cable, which is steel,")
 
 
 @given(st.text("ab .:\n(", min_size=1, max_size=80).filter(str.strip), st.text("ab .(", max_size=9))
 def test_a_quote_is_always_a_slice_of_the_chunk(text, answer):
-    quote = cite(Reading(answer, 1, hit(text))).quote
+    quote = sources(answer, hit(text))[0].quote
     assert quote and quote in text
 
 

@@ -1,0 +1,70 @@
+"""Fits the weights that choose an extract, on the first, third, fifth... question of each file.
+
+    python benchmarks/extracts.py KB QUESTIONS.jsonl [KB QUESTIONS.jsonl ...]
+
+It changes one weight at a time, and keeps a change that clearly raises the mean score: points where
+a file has them, else the F1 of the reply. The other half of each file is left for `replies.py`.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean
+
+from kb_distill import KnowledgeBase
+from kb_distill.answering.evidence import gather
+from kb_distill.answering.extracting import SELECTION, Selection
+from kb_distill.evaluation.measures import best_f1, points_made
+from kb_distill.question_file import read_questions
+from kb_distill.text.units import count_words
+
+MOST_WORDS = 95  # in the mean reply
+CLEAR_GAIN = 0.25
+STEP = 0.3  # of a weight's shipped size
+
+
+def scorer(kb: Path, file: Path) -> Callable[[Selection], tuple[float, float]]:
+    """Gives a selection's score and mean words. Search and the reranker run only the first time."""
+    retriever = KnowledgeBase(kb).load().retriever
+    search = cache(retriever.search)
+    questions = [line for line in read_questions(file, answers=True)[::2] if line.answers]
+
+    def score(selection: Selection) -> tuple[float, float]:
+        scores, words = [], []
+        for line in questions:
+            evidence = gather(line.question, search, retriever.chunks, selection)
+            reply = "".join(p.text for p in evidence.outline or evidence.extractor.extract())
+            scores += points_made(reply, line.points) or [best_f1(reply, line.answers)]
+            words.append(count_words(reply))
+        return round(100 * fmean(scores), 1), round(fmean(words))
+
+    return score
+
+
+def merit(scorers: list[Callable[[Selection], tuple[float, float]]], selection: Selection) -> float:
+    figures = [score(selection) for score in scorers]
+    print(figures, flush=True)
+    return fmean(score - max(words - MOST_WORDS, 0) for score, words in figures)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+", type=Path, metavar="KB QUESTIONS")
+    paths = parser.parse_args().sets
+    judge = partial(merit, list(map(scorer, paths[::2], paths[1::2])))
+    best, most = SELECTION, judge(SELECTION)
+    for name, size in asdict(SELECTION).items():
+        for step in (STEP * size, -STEP * size):
+            while True:
+                tried = replace(best, **{name: round(getattr(best, name) + step, 2)})
+                print(name, getattr(tried, name), end=" ")
+                if (found := judge(tried)) < most + CLEAR_GAIN:
+                    break
+                best, most = tried, found
+    print(best)
+
+
+if __name__ == "__main__":
+    main()

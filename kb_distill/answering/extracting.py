@@ -1,0 +1,212 @@
+"""Chooses the units that answer a question, from the reranker's scores and the book's layout."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from kb_distill.answering.choosing import Reading, supporting_sentence
+from kb_distill.answering.citing import BookUnit, Piece, quoted, with_main
+from kb_distill.retrieval.keywords import terms
+from kb_distill.retrieval.search import Hit
+from kb_distill.store import StoredChunk
+from kb_distill.text.matching import find, is_yes_or_no
+from kb_distill.text.units import units_of
+
+Scores = dict[BookUnit, float]
+
+_PASSAGES, _MAX_GAP = 4, 6.0  # that are rated; the gap is in a hit's score
+_LONGEST_LIST = 200  # words that a lead-in brings, unless they are numbered steps
+_BRIDGE = 12  # words; so short a unit between two that are chosen is not left out
+_SURE = 6.0  # relevance
+_EACH_PART = 0.7  # of the words, where a question has several parts
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A unit's score is the sum of these weights times its features. `benchmarks/extracts.py`
+    fits them."""
+
+    relevance: float = 0.12  # the reranker's, of the unit under its heading
+    listed: float = 0.15  # the same again, less its passage's best, for an item or a row
+    gap: float = -0.3  # of its passage behind the best
+    top: float = 0.7  # it is in the best passage, as far as the reranker is sure of that
+    code: float = 0.3
+    shared: float = 0.4  # the share of the question's terms that it has
+    follows: float = 0.4  # the best unit of its passage, over the distance; for steps only
+    carried: float = -0.9  # a unit scores at least this much less than the one before it
+    opens: float = 0.9  # its section; this lets it in, and raises the bar for no other
+    # How far behind the best a unit may be, and how many words a reply may have.
+    reach: float = 0.8
+    words: float = 90
+    reach_of_steps: float = 1.1
+    words_of_steps: float = 120
+    least_words: float = 30  # a heading or a symptom alone only repeats the question
+
+
+SELECTION = Selection()
+
+
+class Extractor:
+    """`parts` has the hits of each part of a question, and `sides` those of things compared."""
+
+    def __init__(
+        self,
+        parts: Mapping[str, Sequence[Hit]],
+        sides: Mapping[str, Sequence[Hit]],
+        *,
+        steps: bool,
+        selection: Selection,
+    ) -> None:
+        self._steps, self._selection = steps, selection
+        self._all = _units_around([h for hits in (*parts.values(), *sides.values()) for h in hits])
+        self._next = {a: b for a, b in pairwise(self._all) if _one_section(a.chunk, b.chunk)}
+        self._opening = set(self._all) - set(self._next.values())
+        self._parts = [self._score(*part) for part in parts.items()]
+        self._sides = [self._score(*side) for side in sides.items()]
+
+    def extract(self, hint: Reading | None = None) -> list[Piece]:
+        """`hint` is a model's unsure answer, whose sentence is then among those given."""
+        selection = self._selection
+        words = selection.words_of_steps if self._steps else selection.words
+        reach = selection.reach_of_steps if self._steps else selection.reach
+        chosen = self._choose(words, reach, self._holding(hint) if hint and hint.sound else [])
+        return quoted(self._in_order(chosen), chosen)
+
+    def units(self, words: int) -> list[BookUnit]:
+        """A longer extract, for the teacher to write from."""
+        return self._in_order(self._choose(words, float("inf"), []))
+
+    def around(self, reading: Reading) -> list[Piece]:
+        """A phrase's own sentence, or the reason for a yes or no."""
+        if is_yes_or_no(reading.answer):
+            return self.extract(reading)
+        chosen = {needed for unit in self._holding(reading) for needed in _with_context(unit)}
+        pieces = quoted([unit for unit in self._all if unit in chosen])
+        return with_main(pieces, reading.hit.chunk, _place_of(reading)[0])
+
+    def _holding(self, reading: Reading) -> list[BookUnit]:
+        (start, end), chunk = _place_of(reading), reading.hit.chunk
+        own = [unit for unit in self._all if any(span.chunk == chunk for span in unit.spans)]
+        return [
+            unit
+            for unit in own
+            if any(s.chunk == chunk and s.start < end and start < s.end for s in unit.spans)
+        ] or own[:1]
+
+    def _score(self, query: str, hits: Sequence[Hit]) -> Scores:
+        weight, asked, own = self._selection, set(terms(query)), Scores()
+        for hit in hits[:_PASSAGES]:
+            gap = hits[0].score - hit.score
+            units = [u for u in self._all if any(span.chunk == hit.chunk for span in u.spans)]
+            if gap > _MAX_GAP or not (units := [unit for unit in units if unit not in own]):
+                continue
+            relevance = list(hit.rate(list(map(_titled, units))))
+            best = relevance.index(max(relevance))
+            for index, unit in enumerate(units):
+                listed, behind = unit.kind in ("item", "table"), index - best
+                own[unit] = (
+                    weight.relevance * relevance[index]
+                    + weight.listed * listed * (relevance[index] - relevance[best])
+                    + weight.gap * gap
+                    + weight.top * (hit is hits[0]) * min(max(hit.relevance / _SURE, 0), 1)
+                    + weight.code * any(span.kind == "code" for span in unit.spans)
+                    + weight.shared * len(asked & set(terms(unit.text))) / max(len(asked), 1)
+                    + weight.follows * (self._steps and behind > 0 and not listed) / max(behind, 1)
+                )
+        scores = dict(own)
+        for before, unit in self._next.items():
+            if before in own and unit.kind == "prose":
+                carried = own[before] + weight.carried
+                scores[unit] = max(own.get(unit, carried), carried)
+        return scores
+
+    def _choose(self, words: float, reach: float, first: Sequence[BookUnit]) -> Scores:
+        """Each unit that is chosen, with the score of the one that brought it."""
+        chosen: Scores = {}
+        shares = self._parts or self._sides
+        words *= _EACH_PART if len(shares) > 1 else 1
+        for scores in shares:
+            chosen = self._answer(scores, words, reach, first) | chosen
+        for scores in self._sides if self._parts else ():
+            best = max(scores, key=scores.__getitem__)
+            if not any(scores.get(unit, -1e9) >= scores[best] - reach / 2 for unit in chosen):
+                chosen = dict.fromkeys(_with_context(best), min(chosen.values())) | chosen
+        return chosen
+
+    def _answer(
+        self, scores: Scores, words: float, reach: float, first: Sequence[BookUnit]
+    ) -> Scores:
+        best = max(scores, key=scores.__getitem__)
+        opens = self._selection.opens
+        ranks = {unit: score + opens * (unit in self._opening) for unit, score in scores.items()}
+        chosen = {needed: scores[best] for unit in first for needed in _with_context(unit)}
+        chosen = dict.fromkeys(_with_context(best), scores[best]) | chosen
+        for unit in sorted(ranks, key=lambda unit: -ranks[unit]):
+            more = dict.fromkeys(_with_context(unit), scores[unit]) | chosen
+            if ranks[unit] >= scores[best] - reach and _length(more) <= words:
+                chosen = more
+        for unit in self._all[self._all.index(best) + 1 :]:
+            enough = _length(chosen) >= self._selection.least_words
+            if enough or not _one_section(best.chunk, unit.chunk):
+                break
+            chosen = dict.fromkeys(_with_context(unit), scores[best]) | chosen
+        for before, unit in self._next.items():  # "Do not:" and "Instead:" are short
+            between = before in chosen and self._next.get(unit) in chosen
+            if between and unit.kind == "prose" and unit.words <= _BRIDGE:
+                chosen.setdefault(unit, chosen[before])
+        return chosen
+
+    def _in_order(self, chosen: Scores) -> list[BookUnit]:
+        """The book's. Documents have none among themselves, so the best comes first."""
+        docs = [unit.chunk.doc for unit in sorted(chosen, key=lambda unit: -chosen[unit])]
+        units = (unit for unit in self._all if unit in chosen)
+        return sorted(units, key=lambda unit: docs.index(unit.chunk.doc))
+
+
+def _units_around(hits: Sequence[Hit]) -> list[BookUnit]:
+    """Those of the hits and of their neighbours in the same section, in the book's order."""
+    chunks = {place: chunk for hit in hits for place, chunk in hit.around.items()}
+    chunks |= {hit.place: hit.chunk for hit in hits}
+    runs: list[list[StoredChunk]] = []
+    for place, chunk in sorted(chunks.items()):
+        if place - 1 in chunks and _one_section(chunks[place - 1], chunk):
+            runs[-1].append(chunk)
+        else:
+            runs.append([chunk])
+    found = {hit.chunk for hit in hits}
+    return [unit for run in runs if found.intersection(run) for unit in units_of(run)]
+
+
+def _one_section(one: StoredChunk, other: StoredChunk) -> bool:
+    return (one.doc, one.headings) == (other.doc, other.headings)
+
+
+def _titled(unit: BookUnit) -> str:
+    """A row means little without its header, and a sentence often leans on its heading."""
+    header = unit.lead.text if unit.lead and unit.lead.kind == "table" else ""
+    heading = (unit.chunk.section or "").rpartition(" > ")[2]
+    return "\n".join(filter(None, [heading, header, unit.text]))
+
+
+def _with_context(unit: BookUnit) -> Iterator[BookUnit]:
+    """The unit, what it cannot be read without, and what it introduces."""
+    lengths = accumulate(item.words for item in unit.introduces)
+    introduced = [i for i, n in zip(unit.introduces, lengths, strict=True) if n <= _LONGEST_LIST]
+    introduced = introduced or unit.introduces[:1]
+    steps = [step for one in (unit, *introduced) for step in one.steps]
+    for needed in (unit, unit.antecedent, *introduced, *steps):
+        while needed:
+            yield needed
+            needed = needed.lead
+
+
+def _length(units: Scores) -> int:
+    return sum(unit.words for unit in units)
+
+
+def _place_of(reading: Reading) -> tuple[int, int]:
+    """Where the answer stands in its chunk, or else the sentence that supports it."""
+    hit = reading.hit
+    start, end = hit.sentences[supporting_sentence(reading.answer, hit)].span
+    places = [] if is_yes_or_no(reading.answer) else find(hit.chunk.text, reading.answer)
+    return next(((a, b) for a, b in places if a < end and start < b), (start, end))

@@ -1,0 +1,159 @@
+"""Gives a question the form of reply that fits it: a phrase, an extract, an outline, or prose.
+
+The student quotes and the teacher writes. Quoting is fast and cannot invent, so it comes first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Protocol
+
+from kb_distill.answering.choosing import Reading
+from kb_distill.answering.citing import Citation, Piece, quoted
+from kb_distill.answering.evidence import Evidence
+from kb_distill.answering.routing import IRRELEVANT, Gate, Verdict, cascade, most_doubt
+from kb_distill.answering.unescaping import unescaped
+from kb_distill.answering.verifying import Verifier
+from kb_distill.answering.writer import Writer
+from kb_distill.documents.chunk import Chunk
+from kb_distill.results import Answer, Form, Nearby, Part
+from kb_distill.store import StoredChunk
+
+Emit = Callable[[Piece], None]
+
+SHOWN = 0.75  # the confidence from which a phrase is given as the answer
+QUOTABLE = -1.0  # the relevance from which an extract is given without asking the teacher
+# A model that is asked to write declines more readily than one that is asked for a phrase, and the
+# reranker marks down the symptoms and tasks that need writing.
+_WRITERS_ALLOWANCE = 2.5
+# The log-odds that an extract holds the answer, from its relevance.
+_SLOPE, _INTERCEPT = 0.2, 0.3
+
+
+@dataclass(frozen=True)
+class Written:
+    pieces: Sequence[Piece]
+    withheld: int
+    silent: float  # the teacher's probability that the passages do not answer
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: Answer
+    chunks: Sequence[StoredChunk] = field(default=())  # of each of its sources
+    student_confidence: float | None = None  # if the student read, whoever then answered
+
+
+class Models(Protocol):
+    def read(self, role: str) -> Reading: ...
+
+    def write(self, most_doubt: float) -> Written: ...
+
+
+def reply(
+    evidence: Evidence, route: str, gate: Gate | None, models: Models, *, written: bool = False
+) -> Outcome:
+    """`gate` is None while there is no student. The caller times it."""
+    auto, wants = route == "auto", evidence.intent.wants
+    if auto and evidence.relevance < IRRELEVANT:
+        return declined(evidence, escalated=False)
+    if evidence.intent.wants_phrase and not written:
+        return _fact(evidence, route, gate, models)
+    unsure = auto and evidence.relevance < QUOTABLE
+    if wants == "place" or not (written or unsure or route == "teacher"):
+        return _quotation(evidence, route, escalated=False)
+    doubt = most_doubt(evidence.relevance + _WRITERS_ALLOWANCE) if auto else 1.0
+    composed = models.write(doubt)
+    if composed.silent > doubt:
+        return declined(evidence, escalated=True)
+    if composed.pieces:
+        outcome = _outcome(evidence, "written", composed.pieces, "teacher", escalated=True)
+    else:
+        outcome = _quotation(evidence, route, escalated=True)
+    return replace(outcome, answer=replace(outcome.answer, withheld=composed.withheld))
+
+
+def compose(writer: Writer, evidence: Evidence, doubt: float, emit: Emit) -> Written:
+    """The teacher writes from a long extract, and each sentence that is borne out is emitted."""
+    units = evidence.outlined or evidence.extractor.units(writer.words)
+    passages = [list(group) for _, group in groupby(units, lambda unit: unit.chunk)]
+    shown = [
+        Chunk("".join(piece.text for piece in quoted(passage)), passage[0].chunk.section)
+        for passage in passages
+    ]
+    verifier = Verifier(evidence.question, passages, emit)
+    silent = writer.write(evidence.question, shown, doubt, verifier)
+    return Written(verifier.pieces, verifier.withheld, silent)
+
+
+def declined(evidence: Evidence, *, escalated: bool) -> Outcome:
+    chunks = (hit.chunk for hit in evidence.hits)
+    nearest = [Nearby(chunk.doc, chunk.page, chunk.section, chunk.text) for chunk in chunks]
+    return Outcome(
+        Answer(evidence.question, None, "none", 0.0, escalated, 0.0, [], nearest=nearest)
+    )
+
+
+def _fact(evidence: Evidence, route: str, gate: Gate | None, models: Models) -> Outcome:
+    readings: dict[str, Reading] = {}
+
+    def reading_of(role: str) -> Callable[[], Reading]:
+        return lambda: readings.setdefault(role, models.read(role))
+
+    own_gate = gate or Gate()
+    if route == "auto":
+        student = reading_of("student") if gate else None
+        verdict = cascade(evidence.hits, student, reading_of("teacher"), own_gate)
+    else:
+        verdict = Verdict(route, reading_of(route)(), escalated=route == "teacher")
+    reading, confidence = verdict.reading, verdict.confidence(own_gate)
+    if reading is None:
+        outcome = declined(evidence, escalated=verdict.escalated)
+    elif (route == "auto" and confidence < SHOWN) or not reading.fits(evidence.question):
+        outcome = _quotation(evidence, route, escalated=verdict.escalated, hint=reading)
+    else:
+        pieces = evidence.extractor.around(reading)
+        outcome = _outcome(evidence, "phrase", pieces, verdict.answered_by, verdict.escalated)
+        phrase = unescaped(reading.answer, reading.hit.chunk)
+        answer = replace(outcome.answer, answer=phrase, confidence=round(confidence, 4))
+        outcome = replace(outcome, answer=answer)
+    own = readings.get("student")
+    return replace(outcome, student_confidence=own.confidence(own_gate.shift) if own else None)
+
+
+def _quotation(
+    evidence: Evidence, route: str, *, escalated: bool, hint: Reading | None = None
+) -> Outcome:
+    by = "student" if route == "auto" else route
+    if evidence.outline:
+        return _outcome(evidence, "outline", evidence.outline, by, escalated)
+    return _outcome(evidence, "extract", evidence.extractor.extract(hint), by, escalated)
+
+
+def _outcome(
+    evidence: Evidence, form: Form, pieces: Sequence[Piece], answered_by: str, escalated: bool
+) -> Outcome:
+    cited = sorted((c for piece in pieces for c in piece.citations), key=lambda c: -c.weight)
+    chunks = {citation.source: citation.chunk for citation in cited}
+    sources = list(chunks)
+
+    def numbers(citations: Sequence[Citation]) -> list[int]:
+        return [sources.index(citation.source) for citation in citations]
+
+    text = "".join(piece.text for piece in pieces)
+    odds = _SLOPE * evidence.relevance + _INTERCEPT
+    answer = Answer(
+        question=evidence.question,
+        answer=text,
+        answered_by=answered_by,
+        confidence=round(0.5 + 0.5 * math.tanh(odds / 2), 4),
+        escalated=escalated,
+        seconds=0.0,
+        sources=sources,
+        reply=text,
+        form=form,
+        parts=[Part(piece.text, piece.layout, numbers(piece.citations)) for piece in pieces],
+        unanswered=list(evidence.unanswered),
+    )
+    return Outcome(answer, list(chunks.values()))

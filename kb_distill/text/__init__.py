@@ -1,0 +1,1 @@
+"""Working with plain text: matching it, and telling what a question asks for."""

@@ -1,0 +1,66 @@
+import pytest
+from scripted import Book, Dictating, Proposing
+
+from kb_distill.answering.routing import Gate
+
+BOOK = Book(
+    manual="# Vessel\n\nThe hull is painted ochre. The cap is green.\n\n"
+    "# Listing\n\nUse -a to list all files, including hidden files. "
+    "Use -l to list files in the long format."
+)
+HULL = "How many coats is the hull painted?"
+TRUSTED = Gate(0.0, 0.8)
+
+
+def test_a_sure_fact_is_a_phrase_with_its_sentence():
+    answer = BOOK.ask(HULL, gate=TRUSTED, student=Proposing({"ochre": 0.95}))
+    assert (answer.form, answer.answer) == ("phrase", "ochre")
+    assert answer.reply == answer.sources[0].quote == "The hull is painted ochre."
+
+
+def test_a_flag_is_an_answer_like_any_other():
+    student = Proposing({"-a": 0.9, "-l": 0.05})
+    answer = BOOK.ask("Which flag lists hidden files?", gate=TRUSTED, student=student)
+    assert (answer.answer, answer.reply[:6]) == ("-a", "Use -a")
+
+
+@pytest.mark.parametrize("odds", [{"ochre": 0.3, "green": 0.3}, {"purple": 0.99}, {"yes": 0.99}])
+def test_a_doubtful_phrase_gives_way_to_the_extract(odds):
+    answer = BOOK.ask(HULL, teacher=Proposing(odds))
+    assert (answer.form, answer.answer) == ("extract", answer.reply)
+    assert "painted ochre" in answer.reply and answer.escalated
+
+
+def test_a_forced_route_gives_its_best_phrase_however_unsure():
+    answer = BOOK.ask(HULL, "base", base=Proposing({"ochre": 0.1, "yes": 0.8}, silent=0.99))
+    assert (answer.form, answer.answer, answer.answered_by) == ("phrase", "ochre", "base")
+    assert answer.confidence < 0.5
+
+
+def test_a_yes_or_no_comes_with_its_reason():
+    answer = BOOK.ask("Is the cap green?", teacher=Proposing({"yes": 0.99}))
+    assert (answer.form, answer.answer) == ("phrase", "yes") and "cap is green" in answer.reply
+
+
+def test_a_refusal_shows_the_nearest_passages():
+    unasked = BOOK.ask("Which enzyme digests lactose?")
+    refused = BOOK.ask(HULL, teacher=Proposing({"ochre": 0.9}, silent=0.9999))
+    for answer in (unasked, refused):
+        assert (answer.answer, answer.reply, answer.form, answer.sources) == (None, None, None, [])
+    assert refused.nearest[0].section == "Vessel" and len(unasked.nearest) == 2
+    assert (unasked.escalated, refused.escalated) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("silent", "form", "answered_by"), [(0.01, "written", "teacher"), (0.99, None, "none")]
+)
+def test_the_teacher_writes_when_an_extract_is_unsure(silent, form, answered_by):
+    writer = Dictating("The hull is painted ochre.", silent)
+    answer = BOOK.ask("hull painted, peeling flaking badly", writer=writer)
+    assert (answer.form, answer.answered_by, answer.escalated) == (form, answered_by, True)
+
+
+def test_the_teachers_route_writes_and_never_declines():
+    writer = Dictating("The hull is painted ochre.", silent=0.99)
+    assert BOOK.ask("why is the hull ochre", "teacher", writer=writer).form == "written"
+    assert BOOK.ask("lactose", "teacher", writer=Dictating("Milk.")).form == "extract"
