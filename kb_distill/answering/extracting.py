@@ -1,6 +1,6 @@
 """Chooses the units that answer a question, from the reranker's scores and the book's layout."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -15,8 +15,8 @@ from kb_distill.text.units import units_of
 Scores = dict[BookUnit, float]
 
 _PASSAGES, _MAX_GAP = 4, 6.0  # that are rated; the gap is in a hit's score
-_LONGEST_LIST = 200  # words that a lead-in brings, unless they are numbered steps
-_BRIDGE = 12  # words; so short a unit between two that are chosen is not left out
+_LONGEST_LIST, _LONGEST_STEPS = 200, 400  # words that one unit brings with it
+_BRIDGE = 12  # words. Between two units, one such as "Instead, do:" is never left out
 _SURE = 6.0  # relevance
 _EACH_PART = 0.7  # of the words, where a question has several parts
 
@@ -26,8 +26,10 @@ class Selection:
     """A unit's score is the sum of these weights times its features. `benchmarks/extracts.py`
     fits them."""
 
-    relevance: float = 0.12  # the reranker's, of the unit under its heading
-    listed: float = 0.15  # the same again, less its passage's best, for an item or a row
+    relevance: float = 0.07  # the reranker's, of the unit under its heading
+    # The same again, less its passage's best, for an item, a row, or a section's first sentence
+    # in another paragraph. Unlike a neighbouring sentence, these are no context.
+    apart: float = 0.15
     gap: float = -0.3  # of its passage behind the best
     top: float = 0.7  # it is in the best passage, as far as the reranker is sure of that
     code: float = 0.3
@@ -36,10 +38,10 @@ class Selection:
     carried: float = -0.9  # a unit scores at least this much less than the one before it
     opens: float = 0.9  # its section; this lets it in, and raises the bar for no other
     # How far behind the best a unit may be, and how many words a reply may have.
-    reach: float = 0.8
-    words: float = 90
-    reach_of_steps: float = 1.1
-    words_of_steps: float = 120
+    reach: float = 0.5
+    words: float = 80
+    reach_of_steps: float = 0.95
+    words_of_steps: float = 110
     least_words: float = 30  # a heading or a symptom alone only repeats the question
 
 
@@ -80,7 +82,7 @@ class Extractor:
         """A phrase's own sentence, or the reason for a yes or no."""
         if is_yes_or_no(reading.answer):
             return self.extract(reading)
-        chosen = {needed for unit in self._holding(reading) for needed in _with_context(unit)}
+        chosen = {needed for unit in self._holding(reading) for needed in self._with_context(unit)}
         pieces = quoted([unit for unit in self._all if unit in chosen])
         return with_main(pieces, reading.hit.chunk, _place_of(reading)[0])
 
@@ -104,9 +106,10 @@ class Extractor:
             best = relevance.index(max(relevance))
             for index, unit in enumerate(units):
                 listed, behind = unit.kind in ("item", "table"), index - best
+                far = unit in self._opening and not _one_paragraph(unit, units[best])
                 own[unit] = (
                     weight.relevance * relevance[index]
-                    + weight.listed * listed * (relevance[index] - relevance[best])
+                    + weight.apart * (listed or far) * (relevance[index] - relevance[best])
                     + weight.gap * gap
                     + weight.top * (hit is hits[0]) * min(max(hit.relevance / _SURE, 0), 1)
                     + weight.code * any(span.kind == "code" for span in unit.spans)
@@ -116,7 +119,7 @@ class Extractor:
         scores = dict(own)
         for before, unit in self._next.items():
             if before in own and unit.kind == "prose":
-                carried = own[before] + weight.carried
+                carried = own[before] + weight.carried * (0.3 if unit.antecedent else 1)
                 scores[unit] = max(own.get(unit, carried), carried)
         return scores
 
@@ -129,8 +132,7 @@ class Extractor:
             chosen = self._answer(scores, words, reach, first) | chosen
         for scores in self._sides if self._parts else ():
             best = max(scores, key=scores.__getitem__)
-            if not any(scores.get(unit, -1e9) >= scores[best] - reach / 2 for unit in chosen):
-                chosen = dict.fromkeys(_with_context(best), min(chosen.values())) | chosen
+            chosen = dict.fromkeys(self._with_context(best), min(chosen.values())) | chosen
         return chosen
 
     def _answer(
@@ -139,22 +141,34 @@ class Extractor:
         best = max(scores, key=scores.__getitem__)
         opens = self._selection.opens
         ranks = {unit: score + opens * (unit in self._opening) for unit, score in scores.items()}
-        chosen = {needed: scores[best] for unit in first for needed in _with_context(unit)}
-        chosen = dict.fromkeys(_with_context(best), scores[best]) | chosen
+        chosen = {needed: scores[best] for unit in first for needed in self._with_context(unit)}
+        chosen = dict.fromkeys(self._with_context(best), scores[best]) | chosen
         for unit in sorted(ranks, key=lambda unit: -ranks[unit]):
-            more = dict.fromkeys(_with_context(unit), scores[unit]) | chosen
+            more = dict.fromkeys(self._with_context(unit), scores[unit]) | chosen
             if ranks[unit] >= scores[best] - reach and _length(more) <= words:
                 chosen = more
         for unit in self._all[self._all.index(best) + 1 :]:
             enough = _length(chosen) >= self._selection.least_words
             if enough or not _one_section(best.chunk, unit.chunk):
                 break
-            chosen = dict.fromkeys(_with_context(unit), scores[best]) | chosen
-        for before, unit in self._next.items():  # "Do not:" and "Instead:" are short
+            chosen = dict.fromkeys(self._with_context(unit), scores[best]) | chosen
+        for before, unit in self._next.items():
             between = before in chosen and self._next.get(unit) in chosen
-            if between and unit.kind == "prose" and unit.words <= _BRIDGE:
+            room = max(words - _length(chosen), _BRIDGE)
+            if between and unit.kind == "prose" and unit.words <= room:
                 chosen.setdefault(unit, chosen[before])
         return chosen
+
+    def _with_context(self, unit: BookUnit) -> Iterator[BookUnit]:
+        """The unit, what it cannot be read without, and what it introduces."""
+        most = _LONGEST_STEPS if any(item.steps for item in unit.introduces) else _LONGEST_LIST
+        lengths = accumulate(item.words for item in unit.introduces)
+        introduced = unit.introduces[: max(sum(length <= most for length in lengths), 1)]
+        whole = self._steps and _length(unit.steps) <= _LONGEST_STEPS
+        for needed in (unit, unit.antecedent, *introduced, *(unit.steps if whole else ())):
+            while needed:
+                yield needed
+                needed = needed.lead
 
     def _in_order(self, chosen: Scores) -> list[BookUnit]:
         """The book's. Documents have none among themselves, so the best comes first."""
@@ -181,6 +195,11 @@ def _one_section(one: StoredChunk, other: StoredChunk) -> bool:
     return (one.doc, one.headings) == (other.doc, other.headings)
 
 
+def _one_paragraph(one: BookUnit, other: BookUnit) -> bool:
+    first, second = sorted((one.spans[0].start, other.spans[0].start))
+    return one.chunk == other.chunk and "\n\n" not in one.chunk.text[first:second]
+
+
 def _titled(unit: BookUnit) -> str:
     """A row means little without its header, and a sentence often leans on its heading."""
     header = unit.lead.text if unit.lead and unit.lead.kind == "table" else ""
@@ -188,19 +207,7 @@ def _titled(unit: BookUnit) -> str:
     return "\n".join(filter(None, [heading, header, unit.text]))
 
 
-def _with_context(unit: BookUnit) -> Iterator[BookUnit]:
-    """The unit, what it cannot be read without, and what it introduces."""
-    lengths = accumulate(item.words for item in unit.introduces)
-    introduced = [i for i, n in zip(unit.introduces, lengths, strict=True) if n <= _LONGEST_LIST]
-    introduced = introduced or unit.introduces[:1]
-    steps = [step for one in (unit, *introduced) for step in one.steps]
-    for needed in (unit, unit.antecedent, *introduced, *steps):
-        while needed:
-            yield needed
-            needed = needed.lead
-
-
-def _length(units: Scores) -> int:
+def _length(units: Iterable[BookUnit]) -> int:
     return sum(unit.words for unit in units)
 
 

@@ -3,6 +3,7 @@
 Each run of the earlier question's words is tried, and the search models choose among them.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 TURNS = 6  # that are looked back on
 _LONGEST_RUN = 3  # words
+_MISFIT = 0.05  # in cosine, for each way in which a run's shape is not the fragment's
 _TRIED = 4  # meanings of a pronoun; each costs a search
 _GAIN = 1.0  # in relevance, that naming a pronoun must bring; "it" often refers to nothing
 
@@ -27,7 +29,7 @@ _FRAGMENT = re.compile(
     rf"|(?=(?:{_PREPOSITION}) ))(?:(?P<preposition>{_PREPOSITION}) )?(?P<thing>\S+(?: \S+){{0,3}})"
     r"|(?:那么?|还有)?[，\s]*(?P<chinese>.{1,16}?)\s*呢"
 )
-_MORE = frozenset(terms("tell explain elaborate go example detail please exactly else"))
+_MORE = frozenset(terms("give show tell explain elaborate go example detail please exactly else"))
 _PRONOUN = re.compile(r"(?i)\b(?:(its|their|his)|it|they|them|he|she|him|her|that(?=\W*$))\b")
 _WORD = re.compile(r"[A-Za-z0-9À-ɏ%-](?:[\wÀ-ɏ.+#/%-]*[\wÀ-ɏ+#%])?", re.ASCII)
 _ARTICLE = r"(?:\b(?:the|an?|my|our|your) )?"
@@ -65,8 +67,15 @@ def _swap(fragment: re.Match[str], previous: str, retriever: "Retriever") -> str
         joined = f"{previous.rstrip('?. ')} {preposition or 'and'} {thing}?"
         return f"{thing}，{previous}" if fragment["chinese"] else joined
     wanted, *others = retriever.embedder.queries([thing, *(previous[a:b] for a, b in runs)])
-    _, (start, end) = max(zip((other @ wanted for other in others), runs, strict=True))
+    misfits = [math.dist(_shape(previous[a:b]), _shape(thing)) for a, b in runs]
+    scores = [other @ wanted - _MISFIT * n for other, n in zip(others, misfits, strict=True)]
+    _, (start, end) = max(zip(scores, runs, strict=True))
     return previous[:start] + thing + previous[end:]
+
+
+def _shape(text: str) -> tuple[int, bool, bool]:
+    """A name tends to replace a name, a number a number, and two words two."""
+    return len(terms(text)), text != text.lower(), any(map(str.isdigit, text))
 
 
 def _name(pronoun: re.Match[str], previous: str, answer: str, retriever: "Retriever") -> str:

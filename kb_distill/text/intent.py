@@ -140,7 +140,9 @@ def intent_of(question: str) -> Intent:
         later = [part for part in parts[1:_MOST_PARTS] if is_question(part) and terms(part)]
         queries = [_in_context(part, parts[0]) for part in later]
         wants = "steps" if _STEPS.search(asked) else "explanation"
-        return Intent(wants, (parts[0], *queries) if queries else (question,))
+        if queries or len(" ".join(parts[1:]).split()) <= 3:  # such as "and why?" or "list them"
+            return Intent(wants, (parts[0], *queries))
+        return Intent(wants, (question,))
     if match := _first(_COMPARISONS, bare):
         about = "什么是{}？" if language_of(bare) == "zh" else "What is {}?"
         return Intent("explanation", (question,), tuple(map(about.format, match.groups())))

@@ -19,6 +19,7 @@ from kb_distill.language import HAN
 
 AnyChunk = TypeVar("AnyChunk", bound=Chunk)
 
+_WITHIN_A_STEP = 120  # words
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.M | re.S)
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\s{HAN}]+")
 _LEADS_IN = re.compile(r"[:：][*_]*$")
@@ -32,6 +33,8 @@ _NEXT_STEP = re.compile(
 _REFERS_BACK = re.compile(
     r"(?:It|Its|This(?! (?:document|book|manual|chapter|section|guide))|These|They|Their|That|Those"
     r"|He|She|His|Her|Such|Otherwise|Both|Instead|To do (?:this|so|that))\b|[它他她这该此]|否则"
+    r"|(?:For (?:example|instance)|However|Alternatively|Or|But|In (?:this|that) case)\b"
+    r"|(?:\w+,? ){1,3}(?:they|these|it(?! (?:is|was|may be|can be|should be)))\b"
 )
 
 
@@ -97,6 +100,7 @@ def units_of(chunks: Iterable[AnyChunk]) -> list[Unit[AnyChunk]]:
             units[-1].spans.append(span)
         else:
             units.append(Unit([span]))
+    units = _with_whole_steps(units)
     _link_lists(units)
     _link_sentences(units)
     return units
@@ -163,6 +167,22 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
+def _with_whole_steps(units: Sequence[Unit[AnyChunk]]) -> list[Unit[AnyChunk]]:
+    """A few sentences between step 2 and step 3 belong to step 2, though they are not set in."""
+    kept: list[Unit[AnyChunk]] = []
+    step, last = 0, 0  # the latest step's place and number
+    for unit in units:
+        if unit.kind == "item" and (number := re.match(r"\s*\(?(\d+)", unit.text)):
+            between = kept[step + 1 :] if last and int(number[1]) == last + 1 else []
+            if sum(count_words(other.text) for other in between) <= _WITHIN_A_STEP:
+                for other in between:
+                    kept[step].spans += other.spans
+                del kept[len(kept) - len(between) :]
+            step, last = len(kept), int(number[1])
+        kept.append(unit)
+    return kept
+
+
 def _link_lists(units: Sequence[Unit[AnyChunk]]) -> None:
     def shape(unit: Unit[AnyChunk]) -> tuple[Kind, bool]:
         return unit.kind, unit.kind == "item" and bool(_NUMBERED.match(unit.text))
@@ -171,7 +191,7 @@ def _link_lists(units: Sequence[Unit[AnyChunk]]) -> None:
     for (kind, numbered), group in groupby(units, shape):
         run = list(group)
         if kind in ("item", "table"):
-            if before and (numbered or _announces(before)):
+            if before and ((numbered and len(run) > 1) or _announces(before)):
                 before.introduces = run
                 for unit in run:
                     unit.lead = before

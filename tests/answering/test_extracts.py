@@ -152,3 +152,8 @@ def test_with_real_search_and_no_language_model(indexed, question, said):
     answer = indexed.ask(question)
     assert (answer.form, answer.escalated) == ("extract", False)
     assert [words for words in said if words not in answer.reply] == []
+
+
+def test_a_remark_between_two_steps_does_not_end_the_procedure():
+    text = "To prime the pump:\n\n1. Close the valve.\n\nA hiss is normal.\n\n2. Pull the lever."
+    assert Book(manual=f"{text}\n\n{FILLER}").ask("prime pump").reply.startswith(text)

@@ -41,9 +41,9 @@ def test_follow_ups(indexed, earlier, question, read_as):
 
 
 def test_earlier_answers_serve_as_history(indexed):
-    first = indexed.ask("what does code K4 mean?")
-    second = indexed.ask("and M2?", history=[first])
-    third = indexed.ask("what about R9", history=[first, second])
+    first = indexed.ask("what does code K4 mean?", "base")
+    second = indexed.ask("and M2?", "base", history=[first])
+    third = indexed.ask("what about R9", "base", history=[first, second])
     assert (second.question, first.read_as) == ("and M2?", None)
     assert "M2" in second.read_as and "K4" not in second.read_as and "overheating" in second.reply
     assert "R9" in third.read_as and "M2" not in third.read_as

@@ -88,7 +88,8 @@ def test_questions_about_the_book_itself(question, wants, topic):
             "who made the cable and is it old",
             ("who made the cable", "who made the cable is it old"),
         ),
-        ("when is the cable changed and why?", None),
+        ("when is the cable changed and why?", ("when is the cable changed",)),
+        ("what is wrong? The console shows K4.", None),
         ("who loads cars and lorries?", None),
     ],
 )
