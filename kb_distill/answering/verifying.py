@@ -19,7 +19,7 @@ from kb_distill.text.intent import asks_yes_or_no
 from kb_distill.text.matching import contains, key, tokens
 from kb_distill.text.units import Unit, units_of
 
-_LEAST_SHARED = 0.6  # of a sentence's terms
+_LEAST_SHARED = 0.7  # of a sentence's terms
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~).*$", re.MULTILINE)
 _REFERENCE = re.compile(r" ?(?<![\w\])])\[\d{1,2}(?:, ?\d{1,2})*\](?=[.,;]|[ \t]*$| [A-Z])", re.M)
