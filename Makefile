@@ -1,7 +1,7 @@
 PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint
+.PHONY: demo test test-fast lint
 
 demo: .venv/installed
 	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --budget 9m
@@ -10,10 +10,14 @@ demo: .venv/installed
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
+test-fast: .venv/installed
+	$(BIN)/python -m pytest --numprocesses 2 -m "not model"
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -15,14 +15,14 @@ from pathlib import Path
 from figures import percent
 from quality import read_lines
 
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
 from kb_distill.documents.files import read_document
-from kb_distill.evaluation.measures import best_f1
-from kb_distill.models.choice import default_models
-from kb_distill.models.generation import Generator
+from kb_distill.models.engine.generation import Generator
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import NO_ANSWER, Message, Prompts
+from kb_distill.pipeline.choice import default_models
+from kb_distill.text.prompting import NO_ANSWER, Message, Prompts
+from kb_distill.text.squad import best_f1
 
 PROMPTS = Prompts()
 EXAMPLES = json.loads(PROMPTS.texts["answer_examples.json"])

@@ -14,8 +14,8 @@ from figures import half_interval, percent
 from quality import read_lines
 
 from kb_distill import KnowledgeBase
-from kb_distill.evaluation.measures import best_f1
 from kb_distill.teaching.checks import question_key
+from kb_distill.text.squad import best_f1
 
 
 def main() -> None:

@@ -28,13 +28,13 @@ from figures import Records, half_interval, percent
 from quality import read_lines
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.evaluation.measures import best_f1
+from kb_distill.core.chunk import Chunk
 from kb_distill.export.gguf import export_gguf
 from kb_distill.export.hf import export_hf
 from kb_distill.export.student import MAX_ANSWER_TOKENS
-from kb_distill.language import language_of
-from kb_distill.prompting import NO_ANSWER, Prompts
+from kb_distill.text.language import language_of
+from kb_distill.text.prompting import NO_ANSWER, Prompts
+from kb_distill.text.squad import best_f1
 
 Ask = Callable[[Records], tuple[str, bool, int]]  # to the answer, whether it stopped, prompt tokens
 

@@ -16,8 +16,8 @@ from statistics import fmean
 from kb_distill import KnowledgeBase
 from kb_distill.answering.evidence import gather
 from kb_distill.answering.extracting import SELECTION, Selection
-from kb_distill.evaluation.measures import best_f1, points_made
-from kb_distill.question_file import read_questions
+from kb_distill.text.question_file import read_questions
+from kb_distill.text.squad import best_f1, points_made
 from kb_distill.text.units import count_words
 
 MOST_WORDS = 95  # in the mean reply

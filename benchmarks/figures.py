@@ -11,7 +11,7 @@ from typing import Any
 from pypdf import PdfReader
 from sklearn.metrics import roc_auc_score
 
-from kb_distill.evaluation.measures import RIGHT, best_f1
+from kb_distill.text.squad import RIGHT, best_f1
 
 Records = list[dict[str, Any]]
 

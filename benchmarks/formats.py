@@ -11,8 +11,8 @@ from collections import Counter
 from itertools import combinations, groupby
 from pathlib import Path
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents.files import find_documents, read_document
-from kb_distill.errors import KBError
 
 
 def body_words(path: Path) -> Counter[str]:

@@ -16,18 +16,17 @@ from figures import Records, answer_figures
 from quality import read_lines, sampled
 from student_alone import student_answers
 
-from kb_distill import KnowledgeBase, versions
+from kb_distill import KnowledgeBase
 from kb_distill.answering.answerer import gate_of
 from kb_distill.answering.reader import ModelReader
-from kb_distill.evaluation.figures import difference
-from kb_distill.evaluation.measures import best_f1
-from kb_distill.material import Material
+from kb_distill.core.settings import Settings
+from kb_distill.core.statistics import difference
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Prompts
-from kb_distill.settings import Settings
-from kb_distill.store import Store
+from kb_distill.store import Store, versions
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.text.prompting import Prompts
+from kb_distill.text.squad import best_f1
 from kb_distill.training.examples import reading_examples
 from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import train
@@ -45,12 +44,12 @@ def main() -> None:
 
     store, retriever = Store(args.kb), KnowledgeBase(args.kb).load().retriever
     name, version = versions.active_version(store)
-    own, student = versions.version_folder(args.kb, name), ModelRef(**version.student).folder()
+    own, student = versions.version_folder(args.kb, name), version.student.folder()
     alpha, temperature, losses = (version.training[k] for k in ("alpha", "temperature", "losses"))
-    material, prompts = Material(store), Prompts(own / "prompts")
-    targets = Targets(ChatTokenizer(student), ModelRef(**version.teacher), temperature)
-    pairs = material.pairs(soft_targets=True)
-    examples = reading_examples(pairs, material.chunk, retriever, prompts, targets)
+    corpus, prompts = MaskedCorpus(store), Prompts(own / "prompts")
+    targets = Targets(ChatTokenizer(student), version.teacher, temperature)
+    pairs = corpus.pairs(soft_targets=True)
+    examples = reading_examples(pairs, corpus.chunk, retriever, prompts, targets)
 
     search = cache(retriever.search)
 
@@ -61,7 +60,7 @@ def main() -> None:
             if adapter == out:
                 settings = Settings(alpha=weight, temperature=temperature, seed=seed)
                 end = math.inf, out / "checkpoint.pt", out
-                train(student, None, examples, settings, *end, most_steps=len(losses))
+                train(version.student, None, examples, settings, *end, most_steps=len(losses))
             reader = ModelReader(load_model(student, adapter, out / "cache"), prompts.student)
             found = student_answers(search, reader, gate_of(version), questions)
             saved.write_text(json.dumps(found), encoding="utf-8")

@@ -21,8 +21,8 @@ from student_alone import student_answers
 
 from kb_distill import KnowledgeBase
 from kb_distill.answering.answerer import gate_of
-from kb_distill.monitoring.learning import KIND
-from kb_distill.versions import active_version
+from kb_distill.store.pairs import ASKED
+from kb_distill.store.versions import active_version
 
 
 def main() -> None:
@@ -49,8 +49,8 @@ def main() -> None:
     before, old = answers(), kb.status()
     with serve(kb.folder) as server:
         replies = [server.ask(question["question"]) for question in asked]
-    with patch("kb_distill.pipeline.unlabelled", return_value=[]):
-        kb.ingest(budget=args.budget)
+    with patch("kb_distill.store.Store.requests_due", return_value={}):
+        kb.ingest(budget=args.budget, learn_from_use=True)
     newest = kb.versions()[-1]
     kb.promote(newest.name)  # it is measured even if ingest found it no better
     after = answers()
@@ -58,7 +58,7 @@ def main() -> None:
     report = {
         "asked": len(asked),
         "answered_by_the_teacher": sum(reply["answered_by"] == "teacher" for reply in replies),
-        "adopted": sum(pair.kind == KIND for pair in kb.pairs()),
+        "adopted": sum(pair.kind == ASKED for pair in kb.pairs()),
         "versions": [old.active_version, newest.name],
         "made_active_by_ingest": newest.active,
         "before": answer_figures(scored, before),

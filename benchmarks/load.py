@@ -27,7 +27,7 @@ import psutil
 from measuring import kb_distill
 
 from kb_distill.monitoring.usage import percentile
-from kb_distill.question_file import read_questions
+from kb_distill.text.question_file import read_questions
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,11 @@ from routes import kept
 
 from kb_distill import KnowledgeBase
 from kb_distill.evaluation.evaluating import evaluate
-from kb_distill.evaluation.measures import points_made
-from kb_distill.models.generation import Generator
+from kb_distill.models.engine.generation import Generator
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Message
+from kb_distill.text.prompting import Message
+from kb_distill.text.squad import points_made
 
 PLAIN = (
     "Answer the question using only the context. Be brief. If the context does not hold the "

@@ -17,7 +17,7 @@ from quality import read_lines, sampled
 
 from kb_distill import KnowledgeBase
 from kb_distill.evaluation.evaluating import evaluate
-from kb_distill.evaluation.measures import best_f1
+from kb_distill.text.squad import best_f1
 
 GROUPS: dict[str, Callable[[dict[str, Any]], bool]] = {
     "all": lambda record: True,

@@ -21,7 +21,7 @@ import pypdfium2
 from measuring import kb_distill, measure
 
 from kb_distill import KnowledgeBase
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
 from kb_distill.documents.files import read_document
 
 _READ = """

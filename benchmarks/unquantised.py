@@ -7,7 +7,8 @@ import torch
 from figures import Records
 
 from kb_distill import KnowledgeBase
-from kb_distill.models import attention, generation, language_model, transformers_network
+from kb_distill.models import language_model
+from kb_distill.models.engine import attention, generation, transformers_network
 from kb_distill.retrieval import encoders
 
 

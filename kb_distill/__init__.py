@@ -1,8 +1,7 @@
 """Distil documents into a small model that answers from them."""
 
-from kb_distill.errors import KBError
-from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.results import (
+from kb_distill.core.errors import KBError
+from kb_distill.core.results import (
     Answer,
     Ingested,
     Nearby,
@@ -14,6 +13,7 @@ from kb_distill.results import (
     Turn,
     VersionInfo,
 )
+from kb_distill.knowledge_base import KnowledgeBase
 
 __all__ = [
     "Answer",

@@ -11,13 +11,22 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from kb_distill import removal, summary, versions
-from kb_distill.errors import KBError
-from kb_distill.question_file import as_typed, read_questions
-from kb_distill.results import Answer, Ingested, Passage, Removed, Source, Status, Turn, VersionInfo
-from kb_distill.settings import ROUTES, Settings, check_max_error
-from kb_distill.store import Pair, Store, StoredChunk
-from kb_distill.workers import open_workers
+from kb_distill.core.errors import KBError
+from kb_distill.core.results import (
+    Answer,
+    Ingested,
+    Passage,
+    Removed,
+    Source,
+    Status,
+    Turn,
+    VersionInfo,
+)
+from kb_distill.core.settings import ROUTES, Route, Settings, check_max_error
+from kb_distill.core.workers import open_workers
+from kb_distill.pipeline import status
+from kb_distill.store import Pair, Store, StoredChunk, removal, versions
+from kb_distill.text.question_file import as_typed, read_questions
 
 if TYPE_CHECKING:
     from kb_distill.answering.answerer import Answerer
@@ -48,22 +57,24 @@ class KnowledgeBase:
 
         Without paths, it goes on with the documents that it has.
         """
-        from kb_distill.documents.changes import find_files, read_changes
+        from kb_distill.pipeline.changes import find_files, read_changes
 
         started = time.monotonic()
-        settings = Settings(**options)
+        options = {name: value for name, value in options.items() if value is not None}
+        Settings(**options)  # a mistake is told before anything is made
         given = [paths] if isinstance(paths, str | PathLike) else paths
         named = [Path(path).expanduser() for path in given]
         found = find_files(named)
         self._answerer = None
         with (
-            open_workers(settings.ray, self._threads) as workers,
+            open_workers(options.get("ray"), self._threads) as workers,
             self.store(create=bool(named)) as store,
             self.only_writer(),
         ):
+            settings = Settings(**store.state.training | options)
             changes = read_changes(named, found, store, settings, workers)
             self._prepare_models()
-            from kb_distill.ingesting import ingest
+            from kb_distill.pipeline.method import ingest
 
             seconds = ingest(store, changes, settings, started, workers)
         notes = {name: getattr(changes, name) for name in ("failures", "warnings", "gone")}
@@ -72,7 +83,7 @@ class KnowledgeBase:
     def ask(
         self,
         question: str,
-        route: str = "auto",
+        route: Route = "auto",
         *,
         closed_book: bool = False,
         written: bool = False,
@@ -120,17 +131,23 @@ class KnowledgeBase:
             return removal.remove(store, str(document), with_versions=purge)
 
     def calibrate(self, questions: StrPath | None = None, max_error: float | None = None) -> Status:
-        """Makes a new version of the active student, with its threshold set on these questions."""
+        """Makes a new version of the active student, with its threshold set on these questions.
+
+        They are kept, and calibrate each later student, until this is called without any.
+        """
         check_max_error(max_error)
         own = read_questions(Path(questions), answers=True) if questions else []
         with self.store() as store, self.only_writer():
             versions.find_version(store, None)
             answerer = self.load()
-            from kb_distill.evaluation.recalibration import recalibrate
+            from kb_distill.pipeline.judging import recalibrate
 
-            bound = None if max_error == 1 else max_error or store.get("max_error")
-            recalibrate(store, answerer, own, bound)
-            store.set(max_error=bound)
+            before = store.state
+            bound = None if max_error == 1 else max_error or before.max_error
+            asked = [(question.question, question.answers) for question in own]
+            recalibrate(
+                store, answerer, replace(before, max_error=bound, calibration_questions=asked)
+            )
         return self.status()
 
     def promote(self, version: str) -> str:
@@ -146,7 +163,7 @@ class KnowledgeBase:
 
     def versions(self) -> list[VersionInfo]:
         with self.store() as store:
-            return summary.list_versions(store)
+            return status.list_versions(store)
 
     def chunks(self) -> list[StoredChunk]:
         with self.store() as store:
@@ -158,7 +175,7 @@ class KnowledgeBase:
 
     def status(self) -> Status:
         with self.store() as store:
-            return summary.status(store)
+            return status.status(store)
 
     def load(self) -> "Answerer":
         """Opens the index now, rather than at the first question."""

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from safetensors.numpy import load
 
-from kb_distill.errors import KBError
-from kb_distill.evaluation.kinds import kind_of
-from kb_distill.material import Material
-from kb_distill.question_file import Question, as_typed
+from kb_distill.core.errors import KBError
+from kb_distill.models import byte_targets
 from kb_distill.store import NewPair, Pair, Store, StoredChunk
-from kb_distill.teaching import spelling
+from kb_distill.store.masked import MaskedCorpus
 from kb_distill.teaching.checks import question_key
+from kb_distill.text.kinds import kind_of
 from kb_distill.text.matching import contains, is_grounded, is_yes_or_no
+from kb_distill.text.question_file import Question, as_typed
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Retriever
@@ -48,16 +48,16 @@ class Imported:
 def queue(store: Store, limit: int | None = None) -> list[Item]:
     """The pairs that nobody has judged, the most doubtful first."""
     with store.transaction(write=False):
-        material = Material(store)
+        corpus = MaskedCorpus(store)
         waiting = [(_doubt(p), p) for p in store.pairs(soft_targets=True) if p.review is None]
     waiting.sort(key=lambda item: -(item[0] or 0))
-    return [_item(material, pair, doubt) for doubt, pair in waiting[:limit]]
+    return [_item(corpus, pair, doubt) for doubt, pair in waiting[:limit]]
 
 
 def find(store: Store, id: int) -> Item:
     """Any pair, judged or not."""
     pair = _pair(store, id, soft_targets=True)
-    return _item(Material(store), pair, _doubt(pair))
+    return _item(MaskedCorpus(store), pair, _doubt(pair))
 
 
 def accept(store: Store, id: int) -> None:
@@ -71,14 +71,14 @@ def reject(store: Store, id: int) -> None:
 
 def edit(store: Store, id: int, question: str, answer: str) -> int:
     """Returns the pair's id, which is new if its text is."""
-    pair, material = _pair(store, id), Material(store)
+    pair, corpus = _pair(store, id), MaskedCorpus(store)
     question, answer = _checked(question, answer)
-    shown = material.pair(pair)
+    shown = corpus.pair(pair)
     if (question, answer) == (shown.question, shown.answer):
         accept(store, id)
         return id
     original = next(chunk for chunk in store.chunks() if chunk.id == pair.chunk)
-    if not any(is_grounded(answer, chunk) for chunk in (material.chunk(pair.chunk), original)):
+    if not any(is_grounded(answer, chunk) for chunk in (corpus.chunk(pair.chunk), original)):
         raise KBError(
             f"The passage of pair {id} does not bear that answer out. "
             "Use the passage's own words, or reject the pair."
@@ -86,7 +86,9 @@ def edit(store: Store, id: int, question: str, answer: str) -> int:
     return store.edit_pair(id, question, answer)
 
 
-def attach(store: Store, retriever: "Retriever", question: str, answer: str) -> int:
+def attach(
+    store: Store, retriever: "Retriever", question: str, answer: str, kind: str | None = None
+) -> int:
     """Stores a pair for training, on the chunk that bears its answer out, and returns its id.
 
     It replaces any pair of that chunk with the same question.
@@ -100,7 +102,7 @@ def attach(store: Store, retriever: "Retriever", question: str, answer: str) -> 
                 store.review_pair(pair.id, "accepted" if same else "rejected")
                 if same:
                     return pair.id
-        new = NewPair(kind_of(question, [answer]), question, answer)
+        new = NewPair(kind or kind_of(question, [answer]), question, answer)
         added = store.add_pair(chunk.id, new, train=True)
         store.review_pair(added, "accepted")
     return added
@@ -154,8 +156,8 @@ def _checked(question: str, answer: str) -> tuple[str, str]:
 def _doubt(pair: Pair) -> float | None:
     if not pair.soft_targets:
         return None
-    if pair.tokenizer == spelling.FINGERPRINT:
-        rows = spelling.opinions(pair.soft_targets, 1)[0]
+    if pair.tokenizer == byte_targets.FINGERPRINT:
+        rows = byte_targets.opinions(pair.soft_targets, 1)[0]
     else:
         soft = {name: array.tolist() for name, array in load(pair.soft_targets).items()}
         tops = map(zip, soft["top_tokens"], soft["top_log_probs"])
@@ -164,8 +166,8 @@ def _doubt(pair: Pair) -> float | None:
     return round(1 - math.exp(sum(dict(top).get(token, -math.inf) for token, top in rows)), 4)
 
 
-def _item(material: Material, pair: Pair, doubt: float | None) -> Item:
-    shown, chunk = material.pair(pair), material.chunk(pair.chunk)
+def _item(corpus: MaskedCorpus, pair: Pair, doubt: float | None) -> Item:
+    shown, chunk = corpus.pair(pair), corpus.chunk(pair.chunk)
     place = chunk.doc, chunk.page, chunk.section
     return Item(pair.id, shown.question, shown.answer, pair.split, doubt, chunk.text, *place)
 

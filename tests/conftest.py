@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
     """
     items.sort(key=lambda item: item.path.name == "test_faults.py")
     for item in items:
+        if {"small_model", "indexed", "distilled", "wheel"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.model)
         distils = {"wheel", "distilled", "cluster"} & {*item.fixturenames}
         first = distils and item.path.name != "test_faults.py"
         item.add_marker(pytest.mark.xdist_group("distilling" if first else "rest"))

@@ -7,8 +7,8 @@ import sys
 def run(arguments, log, file_limit):
     import resource
 
+    from kb_distill.calibration import held_out
     from kb_distill.cli import main
-    from kb_distill.evaluation import held_out
     from kb_distill.training import trainer
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())

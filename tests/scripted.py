@@ -10,9 +10,9 @@ from kb_distill.answering.replying import compose, reply
 from kb_distill.documents.chunking import cut_chunks
 from kb_distill.documents.markdown import read_markdown
 from kb_distill.retrieval.encoders import titled
-from kb_distill.retrieval.keywords import terms
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.text.keywords import terms
 
 
 class Proposing:

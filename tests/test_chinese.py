@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from kb_distill import KnowledgeBase
-from kb_distill.documents.chunk import Chunk
-from kb_distill.language import language_of
-from kb_distill.models.choice import default_models
-from kb_distill.prompting import Prompts, parse_draft
-from kb_distill.retrieval.keywords import Keywords, terms
+from kb_distill.core.chunk import Chunk
+from kb_distill.pipeline.choice import default_models
 from kb_distill.teaching import checks
 from kb_distill.teaching.requests import choose_requests
+from kb_distill.text.keywords import Keywords, terms
+from kb_distill.text.language import language_of
+from kb_distill.text.prompting import Prompts, parse_draft
 
 TEXT = (
     "渡轮于1987年开通，每次可载十二辆汽车。船身漆成赭色，以便在雾中辨认。"

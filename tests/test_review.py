@@ -9,9 +9,9 @@ from safetensors.numpy import save
 
 from kb_distill import KBError, KnowledgeBase, review
 from kb_distill.cli import main
-from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.core.chunk import Chunk, PageStart
+from kb_distill.models import byte_targets
 from kb_distill.store import Labelling, NewPair
-from kb_distill.teaching import spelling
 
 PASSAGE = "The ferry is ochre and carries forty sheep. Write to jane.doe@example.com about it."
 
@@ -31,7 +31,7 @@ def soft_targets(*probabilities):
 def kb(tmp_path):
     kb = KnowledgeBase(tmp_path / "kb")
     with kb.store(create=True) as store:
-        store.set(labeller="teacher")
+        store.update(labeller="teacher")
         store.put_document("/book.pdf", "", [Chunk(PASSAGE, "Ferry", (PageStart(0, 4, None),))])
         pairs = [
             NewPair("fact", "What colour is the ferry?", "ochre", soft_targets(0.9)),
@@ -60,12 +60,12 @@ def test_the_most_doubtful_pair_comes_first(kb):
 
 def test_a_remote_teachers_doubt_is_read_too(kb):
     def spelt(top):
-        return spelling.to_bytes([(b"ochre", [(top, math.log(0.3))]), (b"", [(b"", 0.0)])])
+        return byte_targets.to_bytes([(b"ochre", [(top, math.log(0.3))]), (b"", [(b"", 0.0)])])
 
     with kb.store() as store:
         store.drop_labellings([1])
         pairs = [NewPair("fact", "Colour?", "ochre", spelt(top)) for top in (b"ochre", b"red")]
-        store.put_labelling(Labelling(1, spelling.FINGERPRINT, "train", {}, ""), pairs)
+        store.put_labelling(Labelling(1, byte_targets.FINGERPRINT, "train", {}, ""), pairs)
         assert [item.doubt for item in review.queue(store)] == [1, 0.7]
 
 
@@ -164,7 +164,7 @@ def test_a_persons_pair_replaces_the_teachers_and_is_trained_on(handbook, indexe
     question, retriever = "What are the skerrins made of?", indexed.load().retriever
     chunk = next(chunk for chunk in handbook.chunks() if "laminated larch" in chunk.text)
     with handbook.store() as store:
-        store.set(labeller="teacher")
+        store.update(labeller="teacher")
         teachers = [NewPair("fact", question, "skerrins"), NewPair("fact", "Why larch?", "larch")]
         store.put_labelling(Labelling(chunk.id, "", "test", {}, ""), teachers)
         added = review.attach(store, retriever, question, "laminated larch")

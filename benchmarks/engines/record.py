@@ -11,11 +11,11 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.hub import ModelRef
-from kb_distill.prompting import Prompts, draft_text
 from kb_distill.teaching.requests import choose_requests
+from kb_distill.text.prompting import Prompts, draft_text
 
 DRAFTS, QUESTIONS = 8, 5
 MAX_TOKENS = {"drafting": 40, "answering": 20}

@@ -48,7 +48,7 @@ class Ours:
     def __init__(self, setup: Setup) -> None:
         import torch
 
-        from kb_distill.models.generation import Generator
+        from kb_distill.models.engine.generation import Generator
         from kb_distill.models.language_model import load_model
 
         torch.set_num_threads(setup.threads)

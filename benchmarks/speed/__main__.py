@@ -18,12 +18,12 @@ import plain
 import torch
 
 from kb_distill import KnowledgeBase
-from kb_distill.material import Material
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.hardware import float_type
 from kb_distill.models.hub import ModelRef
-from kb_distill.prompting import Prompts
-from kb_distill.question_file import read_questions
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.text.prompting import Prompts
+from kb_distill.text.question_file import read_questions
 from kb_distill.training.examples import reading_examples
 from kb_distill.training.targets import Targets
 
@@ -35,7 +35,7 @@ def report(work: str, mine: float, theirs: float, ratio: float, **more: float) -
 
 def folder_of(kb: KnowledgeBase, role: str) -> Path:
     with kb.store() as store:
-        return ModelRef(**store.get(role)).folder()
+        return store.state.models[role].folder()
 
 
 def labelling(kb: KnowledgeBase, args: argparse.Namespace) -> None:
@@ -55,13 +55,13 @@ def labelling(kb: KnowledgeBase, args: argparse.Namespace) -> None:
 def training(kb: KnowledgeBase, args: argparse.Namespace) -> None:
     student, prompts = folder_of(kb, "student"), Prompts()
     with kb.store() as store:
-        material = Material(store)
-        pairs = [pair for pair in material.pairs(soft_targets=True) if pair.split == "train"]
+        corpus = MaskedCorpus(store)
+        pairs = [pair for pair in corpus.pairs(soft_targets=True) if pair.split == "train"]
     targets = Targets(ChatTokenizer(student), ModelRef(str(folder_of(kb, "teacher"))), 1.0)
-    examples = reading_examples(pairs, material.chunk, kb.load().retriever, prompts, targets)
+    examples = reading_examples(pairs, corpus.chunk, kb.load().retriever, prompts, targets)
     mine = ours.pairs_a_second(student, examples, steps=args.pairs // 2)
     drawn = random.Random(0).sample(pairs, args.pairs)
-    shown = [(prompts.student(material.chunk(p.chunk), p.question), p.answer) for p in drawn]
+    shown = [(prompts.student(corpus.chunk(p.chunk), p.question), p.answer) for p in drawn]
     theirs = plain.sft_pairs_a_second(student, shown)
     report("pairs trained a second", mine, theirs, mine / theirs)
 

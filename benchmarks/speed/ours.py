@@ -10,14 +10,14 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 
-from kb_distill.models.attention import KeyValueCache
-from kb_distill.models.int8 import Int8Linear, quantise
+from kb_distill.core.settings import Settings
+from kb_distill.models.engine.attention import KeyValueCache
+from kb_distill.models.engine.int8 import Int8Linear, quantise
 from kb_distill.models.language_model import Network, load_model
-from kb_distill.prompting import Prompts
-from kb_distill.settings import Settings
 from kb_distill.store import StoredChunk
-from kb_distill.teaching.speaker import LocalSpeaker
+from kb_distill.teaching.backend import LocalBackend
 from kb_distill.teaching.teacher import ROUND, Teacher
+from kb_distill.text.prompting import Prompts
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 
@@ -36,7 +36,7 @@ def label(teacher: Path, chunks: Sequence[StoredChunk]) -> tuple[int, int, float
     model = load_model(teacher)
     network = _Counting(model.network)
     labeller, started = (
-        Teacher(LocalSpeaker(replace(model, network=network, keep=None)), Prompts()),
+        Teacher(LocalBackend(replace(model, network=network, keep=None)), Prompts()),
         time.monotonic(),
     )
     kept = sum(len(labeller.label(chunk, ROUND, set(), seed=0).pairs) for chunk in chunks)

@@ -12,10 +12,10 @@ from datasets import Dataset
 from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
 from kb_distill.models.hardware import float_type
-from kb_distill.prompting import Message
 from kb_distill.teaching import checks
+from kb_distill.text.prompting import Message
 from kb_distill.training.stepping import LORA
 
 # One request for several pairs is the cheap way here: without a shared cache, our own prompts

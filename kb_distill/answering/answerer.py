@@ -16,17 +16,19 @@ from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.answering.recalling import Recaller
 from kb_distill.answering.replying import Emit, Outcome, Written, compose, declined, reply
 from kb_distill.answering.routing import Gate
-from kb_distill.answering.writer import Writer
-from kb_distill.errors import KBError
-from kb_distill.material import masker_of
+from kb_distill.answering.writer import ModelWriter, Writer
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
+from kb_distill.core.results import Answer, Turn
+from kb_distill.core.settings import Role, Route
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Prompts
-from kb_distill.results import Answer, Turn
+from kb_distill.privacy.masking import Masker
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
-from kb_distill.teachers import untrained
-from kb_distill.versions import CLOSED_BOOK, Version, cache_folder, version_folder
+from kb_distill.store.masked import masker_of
+from kb_distill.store.versions import CLOSED_BOOK, Version, cache_folder, version_folder
+from kb_distill.text.prompting import Prompts
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
@@ -36,6 +38,19 @@ def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
     """The student as it is calibrated and as it answers: merged, quantised, with its own prompt."""
     model = load_model(base.folder(), folder, cache_folder(kb, folder.name))
     return ModelReader(model, Prompts(folder / "prompts").student)
+
+
+def untrained(kb: Path, ref: ModelRef, prompts: Prompts, masker: Masker) -> tuple[Reader, Writer]:
+    """The teacher, or the student before distillation, as it answers questions."""
+    if not ref.url:
+        say(f"Loading {ref.name} ...")
+        model = load_model(ref.folder())
+        return ModelReader(model, prompts.answer), ModelWriter(model, prompts)
+    from kb_distill.answering.remote import RemoteReader, RemoteWriter
+    from kb_distill.models.server import Server
+
+    server = Server(ref.url, ref.name, kb)
+    return RemoteReader(server, prompts, masker), RemoteWriter(server, prompts, masker)
 
 
 def _recaller(kb: Path, base: ModelRef, folder: Path | None) -> Recaller:
@@ -51,7 +66,7 @@ def _recaller(kb: Path, base: ModelRef, folder: Path | None) -> Recaller:
 
 
 def gate_of(version: Version) -> Gate:
-    return Gate(version.calibration.get("shift", 0.0), version.threshold)
+    return Gate(version.calibration.shift if version.calibration else 0.0, version.threshold)
 
 
 class TeacherDown(Exception):
@@ -84,13 +99,13 @@ class _Models:
     runner: Runner
     emit: Emit
 
-    def read(self, role: str) -> Reading:
+    def read(self, role: Role) -> Reading:
         work = partial(read, question=self.evidence.question, hits=self.evidence.hits)
         return self.runner.run(role, partial(self.answerer.reader, role, self.version), work)
 
     def write(self, most_doubt: float) -> Written:
         work = partial(compose, evidence=self.evidence, doubt=most_doubt, emit=self.emit)
-        return self.runner.run("writer", partial(self.answerer.writer, self.version), work)
+        return self.runner.run("writer", self.answerer.writer, work)
 
 
 class Answerer:
@@ -102,7 +117,7 @@ class Answerer:
     def __init__(self, store: Store) -> None:
         self.retriever = Retriever(store)
         self._kb = store.folder
-        self._named = {role: store.get(role) for role in ("teacher", "student")}
+        self._state = store.state
         self._masker = masker_of(store)
         self._models: dict[object, Any] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
@@ -110,7 +125,7 @@ class Answerer:
     def ask(
         self,
         question: str,
-        route: str,
+        route: Route,
         version: tuple[str, Version] | None,
         *,
         written: bool = False,
@@ -144,9 +159,9 @@ class Answerer:
         )
         return replace(outcome, answer=answer)
 
-    def recall(self, question: str, route: str, version: tuple[str, Version] | None) -> Answer:
+    def recall(self, question: str, route: Route, version: tuple[str, Version] | None) -> Answer:
         """With the book closed: from the weights of the base student, or of a version."""
-        base = self._model("student", version)
+        base = self._student(version)
         if route == "base":
             load = partial(_recaller, self._kb, base, None)
             return self._once((base, "recall"), load).ask(question, "base")
@@ -154,27 +169,24 @@ class Answerer:
         load = partial(_recaller, self._kb, base, folder)
         return self._once((folder.name, "recall"), load).ask(question, "student")
 
-    def reader(self, role: str, version: tuple[str, Version] | None) -> Reader:
-        """`role` is student, teacher or base."""
-        ref = self._model("teacher" if role == "teacher" else "student", version)
+    def reader(self, role: Role, version: tuple[str, Version] | None) -> Reader:
+        ref = self._state.teachers[0] if role == "teacher" else self._student(version)
         if role == "student":
             folder = self._folder(version)
             return self._once((folder.name, "read"), partial(student_reader, self._kb, ref, folder))
         return self._untrained(ref)[0]
 
-    def writer(self, version: tuple[str, Version] | None) -> Writer:
-        return self._untrained(self._model("teacher", version))[1]
+    def writer(self) -> Writer:
+        return self._untrained(self._state.teachers[0])[1]
 
     def unload(self, name: str) -> None:
         """Frees the memory of a version that is no longer asked."""
         for use in ("read", "recall"):
             self._models.pop((name, use), None)
 
-    def _model(self, role: str, version: tuple[str, Version] | None) -> ModelRef:
-        """A version keeps its own models, whatever a later ingest has named."""
-        named = ModelRef(**self._named[role])
-        own = ModelRef(**getattr(version[1], role)) if version else named
-        return named if named.key == own.key else own  # a server may have a new address
+    def _student(self, version: tuple[str, Version] | None) -> ModelRef:
+        """A version keeps its own base model. The teacher is always the current one."""
+        return version[1].student if version else self._state.student
 
     def _untrained(self, ref: ModelRef) -> tuple[Reader, Writer]:
         return self._once(

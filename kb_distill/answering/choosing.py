@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from kb_distill.answering.reader import Proposal, Reader
-from kb_distill.retrieval.keywords import terms
 from kb_distill.retrieval.search import Hit
 from kb_distill.text.intent import asks_yes_or_no
+from kb_distill.text.keywords import terms
 from kb_distill.text.matching import agreement, contains, find, is_grounded, is_yes_or_no, overlap
 
 PASSAGES = 3

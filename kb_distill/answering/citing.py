@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from kb_distill.answering.unescaping import unescaped
-from kb_distill.results import Layout, Source
+from kb_distill.core.results import Layout, Source
 from kb_distill.store import StoredChunk
 from kb_distill.text.units import Span, Unit
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from kb_distill.retrieval.keywords import terms
 from kb_distill.store import StoredChunk
+from kb_distill.text.keywords import terms
 
 _KINDS = r"chapter|ch\.?|section|part|appendix|lesson|unit|§"
 _WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905

@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 
 from kb_distill.answering.choosing import Reading, supporting_sentence
 from kb_distill.answering.citing import BookUnit, Piece, quoted, with_main
-from kb_distill.retrieval.keywords import terms
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.text.keywords import terms
 from kb_distill.text.matching import find, is_yes_or_no
 from kb_distill.text.units import units_of
 

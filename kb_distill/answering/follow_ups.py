@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kb_distill.answering.routing import DOUBTFUL, best_relevance
-from kb_distill.results import Answer, Turn
-from kb_distill.retrieval.keywords import terms
-from kb_distill.settings import MAX_QUESTION_CHARS
+from kb_distill.core.results import Answer, Turn
+from kb_distill.core.settings import MAX_QUESTION_CHARS
 from kb_distill.text.intent import is_question
+from kb_distill.text.keywords import terms
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Retriever

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from kb_distill.answering.citing import BookUnit, Piece, cite, quoted
 from kb_distill.answering.divisions import Division, divide, is_numbered
-from kb_distill.retrieval.keywords import terms
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.text.keywords import terms
 from kb_distill.text.units import units_of
 
 Item = TypeVar("Item")

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.models.generation import Generator
+from kb_distill.core.chunk import Chunk
+from kb_distill.models.engine.generation import Generator
 from kb_distill.models.language_model import LanguageModel
-from kb_distill.prompting import NO_ANSWER, Message
+from kb_distill.text.prompting import NO_ANSWER, Message
 
 MAX_ANSWER_TOKENS = 96
 _OPENINGS = 4  # first tokens that are followed to the end of their answers

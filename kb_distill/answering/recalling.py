@@ -5,10 +5,10 @@ import threading
 import time
 
 from kb_distill.answering.reader import MAX_ANSWER_TOKENS
-from kb_distill.models.generation import Generator
+from kb_distill.core.results import Answer, Part
+from kb_distill.models.engine.generation import Generator
 from kb_distill.models.language_model import LanguageModel
-from kb_distill.prompting import Prompts
-from kb_distill.results import Answer, Part
+from kb_distill.text.prompting import Prompts
 
 
 class Recaller:

@@ -16,8 +16,9 @@ from kb_distill.answering.routing import IRRELEVANT, Gate, Verdict, cascade, mos
 from kb_distill.answering.unescaping import unescaped
 from kb_distill.answering.verifying import Verifier
 from kb_distill.answering.writer import Writer
-from kb_distill.documents.chunk import Chunk
-from kb_distill.results import Answer, Form, Nearby, Part
+from kb_distill.core.chunk import Chunk
+from kb_distill.core.results import Answer, Form, Nearby, Part
+from kb_distill.core.settings import Role, Route
 from kb_distill.store import StoredChunk
 
 Emit = Callable[[Piece], None]
@@ -46,13 +47,13 @@ class Outcome:
 
 
 class Models(Protocol):
-    def read(self, role: str) -> Reading: ...
+    def read(self, role: Role) -> Reading: ...
 
     def write(self, most_doubt: float) -> Written: ...
 
 
 def reply(
-    evidence: Evidence, route: str, gate: Gate | None, models: Models, *, written: bool = False
+    evidence: Evidence, route: Route, gate: Gate | None, models: Models, *, written: bool = False
 ) -> Outcome:
     """`gate` is None while there is no student. The caller times it."""
     auto, wants = route == "auto", evidence.intent.wants
@@ -95,10 +96,10 @@ def declined(evidence: Evidence, *, escalated: bool) -> Outcome:
     )
 
 
-def _fact(evidence: Evidence, route: str, gate: Gate | None, models: Models) -> Outcome:
+def _fact(evidence: Evidence, route: Route, gate: Gate | None, models: Models) -> Outcome:
     readings: dict[str, Reading] = {}
 
-    def reading_of(role: str) -> Callable[[], Reading]:
+    def reading_of(role: Role) -> Callable[[], Reading]:
         return lambda: readings.setdefault(role, models.read(role))
 
     own_gate = gate or Gate()
@@ -123,7 +124,7 @@ def _fact(evidence: Evidence, route: str, gate: Gate | None, models: Models) -> 
 
 
 def _quotation(
-    evidence: Evidence, route: str, *, escalated: bool, hint: Reading | None = None
+    evidence: Evidence, route: Route, *, escalated: bool, hint: Reading | None = None
 ) -> Outcome:
     by = "student" if route == "auto" else route
     if evidence.outline:

@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 from kb_distill.answering.citing import BookUnit, Piece, cite
-from kb_distill.documents.chunk import Chunk
-from kb_distill.documents.sentences import LIST_MARKER
-from kb_distill.language import HAN
-from kb_distill.retrieval.keywords import terms
+from kb_distill.core.chunk import Chunk
 from kb_distill.text.intent import asks_yes_or_no
+from kb_distill.text.keywords import terms
+from kb_distill.text.language import HAN
 from kb_distill.text.matching import contains, key, tokens
+from kb_distill.text.sentences import LIST_MARKER
 from kb_distill.text.units import Unit, units_of
 
 _LEAST_SHARED = 0.7  # of a sentence's terms

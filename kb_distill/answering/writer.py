@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.models.generation import Generator, Reply
+from kb_distill.core.chunk import Chunk
+from kb_distill.models.engine.generation import Generator, Reply
 from kb_distill.models.language_model import LanguageModel
-from kb_distill.prompting import NO_ANSWER, Prompts
+from kb_distill.text.prompting import NO_ANSWER, Prompts
 
 # Is given all the text so far, and whether that is the end. Returning False stops the writing.
 Listener = Callable[[str, bool], bool]

@@ -12,12 +12,12 @@ import click
 from kb_distill.cli import display
 from kb_distill.cli.common import command, show
 from kb_distill.cli.replies import Printer
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import printable, say
+from kb_distill.core.results import Answer
+from kb_distill.core.settings import ROUTES
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import printable, say
-from kb_distill.question_file import read_questions
-from kb_distill.results import Answer
-from kb_distill.settings import ROUTES
+from kb_distill.text.question_file import read_questions
 
 _file_option = click.option(
     "--file", type=click.Path(path_type=Path), help='JSON Lines, each with a "question".'

@@ -10,11 +10,11 @@ import click
 
 from kb_distill.cli import display
 from kb_distill.cli.common import command, show
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import duration, say
+from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import duration, say
-from kb_distill.remote.consent import clean_url, confirm
-from kb_distill.settings import DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
+from kb_distill.models.consent import clean_url, confirm, withdraw
 
 max_error_option = click.option(
     "--max-error",
@@ -26,6 +26,12 @@ max_error_option = click.option(
 def _model_option(role: str, does: str, multiple: bool = False) -> Callable[..., Any]:
     default = "[default: as last time, else by language and hardware]"
     return click.option(f"--{role}", metavar="MODEL", multiple=multiple, help=f"{does}  {default}")
+
+
+def _training_option(name: str, kind: type, does: str) -> Callable[..., Any]:
+    usual = getattr(Settings, name)
+    default = f"[default: as last time, else {'one a process' if usual is None else usual}]"
+    return click.option(f"--{name}", type=kind, help=f"{does}  {default}")
 
 
 @command
@@ -57,12 +63,17 @@ def _model_option(role: str, does: str, multiple: bool = False) -> Callable[...,
 @click.option(
     "--closed-book/--no-closed-book", default=None, help="Also train for `ask --closed-book`."
 )
-@click.option("--alpha", default=Settings.alpha, help="Weight of hard labels against soft targets.")
-@click.option("--temperature", default=Settings.temperature, help="T: 1, 1.5, 2, 3 or 4.")
-@click.option("--epochs", default=Settings.epochs, help="Passes over the pairs, time allowing.")
-@click.option("--batch", type=int, help="Passages in a training step.  [default: one a process]")
+@click.option(
+    "--learn-from-use/--no-learn-from-use",
+    default=None,
+    help="Turn the questions that the teacher answered for the server into pairs.",
+)
+@_training_option("alpha", float, "Weight of hard labels against soft targets.")
+@_training_option("temperature", float, "T: 1, 1.5, 2, 3 or 4.")
+@_training_option("epochs", int, "Passes over the pairs, time allowing.")
+@_training_option("batch", int, "Passages in a training step.")
+@_training_option("seed", int, "Seeds labelling and training.")
 @click.option("--ray", metavar="ADDRESS", help="A Ray cluster to read, embed and label on.")
-@click.option("--seed", default=Settings.seed, help="Seeds labelling and training.")
 def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options: Any) -> None:
     """Read documents or folders of them, and distil a student.
 
@@ -71,9 +82,9 @@ def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options:
     paths, and labels the chunks that the budget left over.
     """
     if int(os.environ.get("WORLD_SIZE") or 1) > 1 and "LOCAL_RANK" in os.environ:
-        from kb_distill.training import team
+        from kb_distill.training import distributed
 
-        team.run(lambda: _ingest(kb, as_json, paths, options))
+        distributed.run(lambda: _ingest(kb, as_json, paths, options))
     else:
         _ingest(kb, as_json, paths, options)
 
@@ -102,8 +113,11 @@ def remove(kb: KnowledgeBase, as_json: bool, document: str, purge: bool) -> None
 
 @command
 @click.argument("url")
-def trust(kb: KnowledgeBase, as_json: bool, url: str) -> None:
+@click.option("--withdraw", "revoke", is_flag=True, help="Take that consent back.")
+def trust(kb: KnowledgeBase, as_json: bool, url: str, revoke: bool) -> None:
     """Let a copied or moved knowledge base use its teacher's server, at URL."""
     kb.status()  # fails if there is none
-    confirm(kb.folder, url := clean_url(url))
-    show(as_json, {"trusted": url}, f"{kb.folder} may now send text and $OPENAI_API_KEY to {url}.")
+    (withdraw if revoke else confirm)(kb.folder, url := clean_url(url))
+    may = "no longer sends" if revoke else "may now send"
+    record = {"withdrawn" if revoke else "trusted": url}
+    show(as_json, record, f"{kb.folder} {may} text and $OPENAI_API_KEY to {url}.")

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import printable, say
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import printable, say
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

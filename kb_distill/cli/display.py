@@ -2,10 +2,9 @@
 
 import textwrap
 from pathlib import Path
-from typing import Any
 
-from kb_distill.progress import listed
-from kb_distill.results import Passage, Removed, Status, VersionInfo
+from kb_distill.core.progress import listed
+from kb_distill.core.results import Passage, Removed, Scorecard, Status, VersionInfo
 from kb_distill.store import Pair, StoredChunk
 from kb_distill.text.wording import places
 
@@ -51,8 +50,16 @@ def show_status(status: Status) -> str:
         lines += ["", f"{seen} Run ingest to train one that has not."]
     elif status.outdated:
         lines += ["", "The student learnt from text or pairs that have changed. Run ingest."]
-    elif status.active_version and status.labelled_chunks < status.chunks:
-        lines += ["", "Every chunk is searched. Run ingest again to label more of them."]
+    elif status.active_version and status.unfinished:
+        lines += ["", "Every chunk is searched. Run ingest again to label and train further."]
+    elif status.active_version and status.threshold is None:
+        lines += [
+            "",
+            "Labelling and training are complete. More text, or a larger --student, may help.",
+        ]
+    if status.detached_pairs:
+        lost = f"{status.detached_pairs} of your pairs no longer fit the text, and are not in use."
+        lines += ["", f"{lost} `kb-distill review --detached` lists them."]
     return "\n".join(lines)
 
 
@@ -97,7 +104,7 @@ def _threshold(status: Status) -> str:
     return text
 
 
-def _scorecard(card: dict[str, Any]) -> list[str]:
+def _scorecard(card: Scorecard) -> list[str]:
     lines = [
         f"F1 on {card['questions']} questions from chunks held out of training",
         f"  Base student       {card['base']:5.1f}",
@@ -107,8 +114,8 @@ def _scorecard(card: dict[str, Any]) -> list[str]:
     if "cascade" in card:
         share = f"student share {card['student_share']:.0f}%"
         lines.append(f"  Cascade            {card['cascade']:5.1f}   {share}")
-    if card.get("error") is not None:
-        interval = "95% interval {:.0f} to {:.0f}".format(*card["error_interval"])
+    if ends := card.get("error_interval"):
+        interval = "95% interval {:.0f} to {:.0f}".format(*ends)
         lines.append(
             f"Of the student's unaided answers {card['error']:.0f}% were wrong ({interval})."
         )

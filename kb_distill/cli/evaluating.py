@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from kb_distill.cli.common import command, show
-from kb_distill.errors import KBError
-from kb_distill.evaluation.stored import evaluation_folder, load_evaluation, state_of
+from kb_distill.core.errors import KBError
+from kb_distill.core.settings import ROUTES, Settings
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.settings import ROUTES, Settings
-from kb_distill.versions import find_version
+from kb_distill.store.evaluations import evaluation_folder, load_evaluation, state_of
+from kb_distill.store.versions import find_version
 
 _version_option = click.option("--version", help="Such as v2.  [default: the active one]")
 
@@ -116,7 +116,7 @@ def tune(
     It loads no teacher and makes no version. It prints the ingest options that won, if any did.
     """
     started = time.monotonic()
-    from kb_distill.evaluation.sweep import candidates
+    from kb_distill.pipeline.sweep import candidates
     from kb_distill.report.terminal import show_sweep
 
     settings = Settings(budget=budget, epochs=epochs, student=student)
@@ -127,7 +127,7 @@ def tune(
                 "Tuning needs pairs to train on and pairs to score. Run `kb-distill ingest` "
                 "without --index-only, on more text or with a larger --budget."
             )
-        from kb_distill.training import tuning
+        from kb_distill.pipeline import tuning
 
         result = tuning.tune(store, tried, seeds, settings, started)
     if result["options"] and student:

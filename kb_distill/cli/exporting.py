@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from kb_distill.cli.common import command, show
+from kb_distill.core.progress import say
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.material import Material
-from kb_distill.progress import say
-from kb_distill.prompting import Prompts
-from kb_distill.removal import removed_but_seen
 from kb_distill.store import Store
-from kb_distill.versions import find_version, version_folder
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.store.removal import removed_but_seen
+from kb_distill.store.versions import find_version, version_folder
+from kb_distill.text.prompting import Prompts
 
 
 @command
@@ -35,13 +35,13 @@ def export(
 def _export_pairs(store: Store, out: Path) -> None:
     from kb_distill.export.pairs import export_pairs
 
-    material, prompts = Material(store), Prompts(store.folder / "prompts")
+    corpus, prompts = MaskedCorpus(store), Prompts(store.folder / "prompts")
     records = [
         {name: getattr(pair, name) for name in ("split", "question", "answer")}
-        | {"doc": material.masker.mask(chunk.doc), "page": chunk.page}
+        | {"doc": corpus.masker.mask(chunk.doc), "page": chunk.page}
         | {"messages": [*map(vars, prompts.student(chunk, pair.question)), reply]}
-        for pair in material.pairs()
-        for chunk in [material.chunk(pair.chunk)]
+        for pair in corpus.pairs()
+        for chunk in [corpus.chunk(pair.chunk)]
         for reply in [{"role": "assistant", "content": pair.answer}]
     ]
     export_pairs(records, out)
@@ -51,7 +51,7 @@ def _export_student(store: Store, kind: str, out: Path, bits: int, wanted: str |
     name, version = find_version(store, wanted)
     sources = [document.name for document in store.documents() if version.saw([document.id])]
     sources += removed_but_seen(store, version)
-    folder, language = version_folder(store.folder, name), store.get("language") or "en"
+    folder, language = version_folder(store.folder, name), store.state.language
     from kb_distill.export.gguf import export_gguf
     from kb_distill.export.hf import export_hf
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import click
 
 from kb_distill.cli.display import indented
-from kb_distill.progress import printable
-from kb_distill.results import Answer, Part, Source
+from kb_distill.core.progress import printable
+from kb_distill.core.results import Answer, Part, Source
 from kb_distill.text.wording import NEAREST, by_place, byline, notes, places
 
 _WIDTH = 98

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kb_distill.cli.common import command, show
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import say
-from kb_distill.question_file import read_questions
-from kb_distill.store import Store
+from kb_distill.store import Store, people
+from kb_distill.text.question_file import read_questions
+from kb_distill.text.wording import places
 
 if TYPE_CHECKING:
     from kb_distill.review import Item
@@ -33,6 +34,7 @@ _NEXT = "`kb-distill ingest` trains a student that obeys this."
     type=click.Path(path_type=Path),
     help='Add your own pairs: JSON Lines, each with a "question" and an "answer".',
 )
+@click.option("--detached", is_flag=True, help="List people's pairs that no chunk bears out now.")
 @click.option("--limit", type=click.IntRange(1), help="Show only this many.")
 def review(
     kb: KnowledgeBase,
@@ -43,6 +45,7 @@ def review(
     question: str | None,
     answer: str | None,
     file: Path | None,
+    detached: bool,
     limit: int | None,
 ) -> None:
     """Accept, edit or reject pairs, the most doubtful first, or import your own.
@@ -68,6 +71,9 @@ def review(
             if edit is not None:
                 lines[-1] = f"Edited {edit}, which is now pair {done['edited'][0]}."
             show(as_json, done, "\n".join([*lines, _NEXT]))
+        elif detached:
+            for pair in people.detached(store)[:limit]:
+                show(as_json, asdict(pair), f"{pair.doc}\nQ: {pair.question}\nA: {pair.answer}\n")
         elif as_json:
             for item in queue(store, limit):
                 show(as_json, asdict(item), "")
@@ -164,9 +170,7 @@ def _ask(prompt: str) -> str:
 
 def _shown(item: "Item") -> str:
     doubt = "" if item.doubt is None else f", doubt {item.doubt:.2f}"
-    place = ", ".join(
-        filter(None, [item.doc, f"page {item.page}" if item.page else "", item.section])
-    )
+    place = places([item])
     passage = "\n".join(textwrap.fill(line, 96) for line in item.passage.split("\n"))
     return (
         f"pair {item.id} ({item.split}{doubt})\n{place}\n{textwrap.indent(passage, '  ')}\n\n"

@@ -8,8 +8,8 @@ import click
 from kb_distill.cli import display
 from kb_distill.cli.building import max_error_option
 from kb_distill.cli.common import command, show
+from kb_distill.core.progress import say
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.progress import say
 
 
 @command
@@ -44,7 +44,7 @@ def calibrate(
     """Set the student's threshold on your own questions, or again on the held-out pairs.
 
     QUESTIONS is JSON Lines, each with a "question" and a list of "answers". The result is a new
-    version of the same student.
+    version of the same student. They are kept, and calibrate later students too.
     """
     status = kb.calibrate(questions, max_error)
     show(as_json, asdict(status), display.show_status(status))
@@ -52,5 +52,8 @@ def calibrate(
 
 def _announce(kb: KnowledgeBase, as_json: bool, name: str) -> None:
     show(as_json, {"active_version": name}, f"{name} is active.")
-    if kb.status().outdated:
+    status = kb.status()
+    if status.threshold is None and status.calibration:
+        say(f"It answers no fact unaided: {status.calibration['reason']}.")
+    if status.outdated:
         say("It learnt from text or pairs that have since been changed or removed.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 
 MAX_UNPACKED_MB = 50
 

@@ -15,11 +15,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.core.chunk import Chunk, Kind, PageStart
 from kb_distill.documents.contents_titles import is_index
-from kb_distill.documents.parts import Block, Heading, Kind, Part
-from kb_distill.documents.sentences import CJK, Span, sentence_spans, trimmed
-from kb_distill.documents.tables import header_of, is_row, without_padding
+from kb_distill.documents.parts import Block, Heading, Part
+from kb_distill.text.sentences import CJK, Span, sentence_spans, trimmed
+from kb_distill.text.tables import header_of, is_row, without_padding
 
 # How far past the limit text may run, to spare a cut inside something that belongs together.
 STRETCH = 1.3

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import chardet
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 
 _USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _ASCII = bytes(range(128))

@@ -7,10 +7,10 @@ from zipfile import ZipFile
 import mammoth
 from lxml.html import HtmlElement
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents.archives import ZIP_ERRORS, damaged, open_archive, require_small, unpack
 from kb_distill.documents.html import parse_html, parts_of
 from kb_distill.documents.parts import Reading
-from kb_distill.errors import KBError
 
 # Encrypted documents and those from before 2007 are not zip archives, but begin with this.
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"

@@ -7,11 +7,11 @@ from zipfile import ZipFile
 
 from lxml import etree
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents.archives import ZIP_ERRORS, damaged, open_archive, require_small, unpack
 from kb_distill.documents.decoding import decode
 from kb_distill.documents.html import parse_html, read_html
 from kb_distill.documents.parts import Heading, Part, Reading
-from kb_distill.errors import KBError
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _ERRORS = (*ZIP_ERRORS, etree.XMLSyntaxError)

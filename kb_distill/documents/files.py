@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
+from kb_distill.core.errors import KBError
 from kb_distill.documents.chunking import cut_chunks
 from kb_distill.documents.decoding import decode
 from kb_distill.documents.docx import read_docx
@@ -17,7 +18,6 @@ from kb_distill.documents.parts import Reading
 from kb_distill.documents.pdf.reader import read_pdf
 from kb_distill.documents.plain_text import read_plain_text
 from kb_distill.documents.rst import read_rst
-from kb_distill.errors import KBError
 
 _BOOKS = (".pdf", ".epub", ".docx")
 _WEB_PAGES = (".html", ".htm", ".xhtml")
@@ -89,14 +89,16 @@ def read_document(
     chunk_chars: int = 1000,
     password: str | None = None,
     on_ocr: Callable[[int, int], None] | None = None,
+    scans: Path | None = None,
 ) -> Document:
     """Reads one file into at least one chunk, or raises `KBError`.
 
     OCR takes seconds a page, so `on_ocr` is told before each: the pages done, and how many in all.
+    The pages that it reads are kept in the folder `scans`, which must be this file's alone.
     """
     _require_supported(path)
     try:
-        reading = _read(path, password, on_ocr) if _checked_size(path) else Reading([])
+        reading = _read(path, password, on_ocr, scans) if _checked_size(path) else Reading([])
     except OSError as error:
         raise _unreadable(path, error) from error
     except RecursionError as error:
@@ -108,10 +110,12 @@ def read_document(
     return Document(chunks, reading.warnings, reading.complete)
 
 
-def _read(path: Path, password: str | None, on_ocr: Callable[[int, int], None] | None) -> Reading:
+def _read(
+    path: Path, password: str | None, on_ocr: Callable[[int, int], None] | None, scans: Path | None
+) -> Reading:
     suffix = path.suffix.lower()
     if suffix == ".pdf":
-        return read_pdf(path, password, on_ocr)
+        return read_pdf(path, password, on_ocr, scans)
     if suffix == ".epub":
         return read_epub(path)
     if suffix == ".docx":

@@ -7,11 +7,12 @@ from pathlib import Path
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser
 
+from kb_distill.core.chunk import Kind
+from kb_distill.core.errors import KBError
 from kb_distill.documents.html_pruning import prune
 from kb_distill.documents.html_tables import holds_data, table_text
-from kb_distill.documents.parts import Block, Heading, Kind, Part
-from kb_distill.documents.sentences import CJK, SUPERSCRIPTS
-from kb_distill.errors import KBError
+from kb_distill.documents.parts import Block, Heading, Part
+from kb_distill.text.sentences import CJK, SUPERSCRIPTS
 
 _HEADING = re.compile(r"h[1-6]")
 _BLOCK = re.compile(

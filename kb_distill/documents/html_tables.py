@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lxml.html import HtmlElement
 
-from kb_distill.documents.tables import MAX_SPANNING_CHARS, row_text
+from kb_distill.text.tables import MAX_SPANNING_CHARS, row_text
 
 # Spans end here, or a few cells could ask for a table of any size.
 _MAX_COLUMNS = 64

@@ -6,7 +6,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from kb_distill.documents.parts import Block, Heading, Kind, Part
+from kb_distill.core.chunk import Kind
+from kb_distill.documents.parts import Block, Heading, Part
 
 # The first line must be a key, or a document that opens with a rule would lose its first part.
 _FRONT_MATTER = re.compile(

@@ -1,11 +1,8 @@
 """What every reader produces: headings and blocks, in reading order."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from kb_distill.documents.chunk import PageStart
-
-Kind = Literal["prose", "item", "code", "table"]
+from kb_distill.core.chunk import Kind, PageStart
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from kb_distill.core.chunk import Kind
 from kb_distill.documents.contents_titles import CONTENTS_TITLE
-from kb_distill.documents.parts import Block, Heading, Kind, Part
-from kb_distill.documents.sentences import LIST_MARKER, Span
-from kb_distill.documents.tables import is_table
+from kb_distill.documents.parts import Block, Heading, Part
+from kb_distill.text.sentences import LIST_MARKER, Span
+from kb_distill.text.tables import is_table
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*\S.*(?:\n[^\S\n]*\S.*)*", re.MULTILINE)
 _UNDERLINED = re.compile(

@@ -7,23 +7,21 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kb_distill import versions
-from kb_distill.errors import KBError
-from kb_distill.evaluation import stored
-from kb_distill.evaluation.figures import rate
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say, stage
+from kb_distill.core.statistics import rate
 from kb_distill.evaluation.findings import findings, weak_teacher
-from kb_distill.evaluation.kinds import kind_of
-from kb_distill.evaluation.measures import points_made
 from kb_distill.evaluation.records import Record
 from kb_distill.evaluation.scoring import score
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.material import Material
-from kb_distill.progress import say, stage
-from kb_distill.question_file import Question, read_questions
-from kb_distill.store import Pair, Store
+from kb_distill.store import Pair, Store, evaluations, versions
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.store.versions import Version
 from kb_distill.teaching.checks import question_key
+from kb_distill.text.kinds import kind_of
 from kb_distill.text.matching import is_grounded
-from kb_distill.versions import Version
+from kb_distill.text.question_file import Question, read_questions
+from kb_distill.text.squad import points_made
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Hit
@@ -51,12 +49,12 @@ def evaluate(
     own = read_questions(Path(questions), answers=True) if questions else []
     with kb.store() as store:
         # A file alone can judge the teacher, before any time is spent on training.
-        needed = version or not own or "student" in routes or store.get("active_version")
+        needed = version or not own or "student" in routes or store.state.active_version
         named = versions.find_version(store, version) if needed else None
         wanted = [route for route in _ORDER + _ON_REQUEST if route in (routes or _ORDER)]
         chosen = [route for route in wanted if named or route != "student"]
-        material = Material(store)
-        asked = own or (_from_pairs(material, held_out_pairs(store, named[1])) if named else [])
+        corpus = MaskedCorpus(store)
+        asked = own or (_from_pairs(corpus, held_out_pairs(store, named[1])) if named else [])
         if not asked:
             raise KBError(
                 "No test pairs were held out from this student. Give a file of your own "
@@ -65,13 +63,13 @@ def evaluate(
         # Shuffled even when all are asked: neighbours would share a cached passage, and seem fast.
         most = min(len(asked), sample or len(own) or _MOST_PAIRS)
         asked = random.Random(0).sample(asked, most)
-        learnt = set(named[1].recipe["pairs"]) if named else set()
+        learnt = set(named[1].recipe.pairs) if named else set()
         pairs = [pair for pair in store.pairs(rejected=True) if pair.id in learnt]
         trained = {question_key(pair.question) for pair in pairs if pair.split == "train"}
-        state, documents = stored.state_of(store), {d.id for d in store.documents()}
+        state, documents = evaluations.state_of(store), {d.id for d in store.documents()}
 
     labelled = {pair.chunk for pair in pairs}
-    records, memory = _run(kb, named, None if own else material, asked, labelled, chosen, checks)
+    records, memory = _run(kb, named, None if own else corpus, asked, labelled, chosen, checks)
     evaluation = {
         "version": named and named[0],
         "created": versions.now(),
@@ -94,18 +92,18 @@ def held_out_pairs(store: Store, version: Version) -> list[Pair]:
     return [pair for pair in store.pairs() if pair.split == "test" and pair.chunk not in seen]
 
 
-def _from_pairs(material: Material, pairs: Sequence[Pair]) -> list[Question]:
+def _from_pairs(corpus: MaskedCorpus, pairs: Sequence[Pair]) -> list[Question]:
     return [
         Question(p.question, [p.answer], {"kind": p.kind, "doc": c.doc, "section": c.section})
-        for p in map(material.pair, pairs)
-        for c in [material.chunk(p.chunk)]
+        for p in map(corpus.pair, pairs)
+        for c in [corpus.chunk(p.chunk)]
     ]
 
 
 def _run(
     kb: KnowledgeBase,
     version: tuple[str, Version] | None,
-    masked: Material | None,
+    masked: MaskedCorpus | None,
     questions: Sequence[Question],
     labelled: set[int],
     routes: Sequence[str],
@@ -113,8 +111,8 @@ def _run(
 ) -> tuple[list[Record], dict[str, float]]:
     """The records, and each route's memory."""
     answerer = kb.load()
+    from kb_distill.calibration.held_out import masked_search
     from kb_distill.evaluation.examining import Examiner
-    from kb_distill.evaluation.held_out import masked_search
 
     search = masked_search(answerer.retriever, masked) if masked else answerer.retriever.search
     examiner, asked = Examiner(answerer, version, search), []
@@ -160,6 +158,6 @@ def _keep(kb: KnowledgeBase, evaluation: dict[str, Any], documents: set[int]) ->
             say("The result is not stored, since it may quote a document that was just removed.")
             return
     try:
-        stored.save_evaluation(kb.folder, evaluation)
+        evaluations.save_evaluation(kb.folder, evaluation)
     except OSError as error:
         say(f"The result is not stored in {kb.folder}: {error.strerror}.")

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psutil
 
@@ -13,14 +13,15 @@ from kb_distill.answering.answerer import Answerer, Runner
 from kb_distill.answering.evidence import Evidence, Search, gather
 from kb_distill.answering.replying import QUOTABLE
 from kb_distill.answering.routing import IRRELEVANT, Gate, cascade
-from kb_distill.evaluation.measures import best_f1, holds, points_made, words
+from kb_distill.core.progress import stage
+from kb_distill.core.settings import Route
 from kb_distill.evaluation.perturbing import in_lower_case, name_swap, with_typos
 from kb_distill.evaluation.records import Attempt, Record
-from kb_distill.progress import stage
 from kb_distill.retrieval.search import Hit
+from kb_distill.store.versions import Version
 from kb_distill.text.matching import is_yes_or_no
+from kb_distill.text.squad import best_f1, holds, points_made, words
 from kb_distill.text.units import count_words
-from kb_distill.versions import Version
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
@@ -129,7 +130,7 @@ class Examiner:
         case.seconds, written = 0.0, route == "written"
         answer = self._answerer.ask(
             case.evidence.question,
-            "auto" if written else route,
+            "auto" if written else cast(Route, route),
             self._version,
             written=written,
             runner=case,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kb_distill.evaluation.figures import Figure
+from kb_distill.core.statistics import Figure
 
 _WEAK_TEACHER = 60  # percent right, where search found the answer
 _WEAK_SEARCH = 80  # percent of answers found

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from kb_distill.evaluation.measures import RIGHT
+from kb_distill.text.squad import RIGHT
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kb_distill.evaluation.figures import Figure, auroc, difference, rate
-from kb_distill.evaluation.measures import words
+from kb_distill.core.statistics import Figure, auroc, difference, rate
 from kb_distill.evaluation.records import Record
+from kb_distill.text.squad import words
 
 _COMPARED = (("student", "base"), ("student", "teacher"), ("auto", "teacher"), ("teacher", "base"))
 _GROUPINGS: dict[str, Callable[[Record], str]] = {

@@ -8,8 +8,8 @@ from huggingface_hub import ModelCardData
 
 from kb_distill.export.student import Student
 from kb_distill.models.hub import ModelRef
-from kb_distill.models.roles import as_teachers
-from kb_distill.prompting import NO_ANSWER
+from kb_distill.store.state import as_teachers
+from kb_distill.text.prompting import NO_ANSWER
 
 _CARD = """\
 ---

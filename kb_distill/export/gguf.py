@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
 from kb_distill.export.card import write_card
 from kb_distill.export.gguf_file import KINDS, check_convertible, write_gguf
 from kb_distill.export.modelfile import modelfile
 from kb_distill.export.staging import staged
 from kb_distill.export.student import Student
-from kb_distill.progress import say
 
 _USAGE = """\
 ## Running it

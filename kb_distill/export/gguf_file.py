@@ -10,7 +10,7 @@ import torch
 from gguf import GGMLQuantizationType as Kind
 from torch import Tensor
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.export.gguf_vocabulary import add_vocabulary, splitter_name
 
 KINDS = {8: Kind.Q8_0, 4: Kind.Q4_0}

@@ -5,7 +5,7 @@ from typing import Any
 
 from gguf import GGUFWriter, TokenType
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 
 
 def _words(number: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.export.student import MAX_ANSWER_TOKENS
 
 _SLOT = "\ue000"

@@ -10,7 +10,7 @@ import pyarrow as pa
 from huggingface_hub import DatasetCardData
 from pyarrow import parquet
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.export.staging import staged
 
 # Under the names that training tools look for.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 
 
 @contextmanager

@@ -1,20 +1,21 @@
 """A version's student, as a model that needs neither its adapter nor kb-distill."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import PeftModel
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.errors import KBError
+from kb_distill.core.chunk import Chunk
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
+from kb_distill.models.engine.weights import Weights
 from kb_distill.models.hub import ModelRef
-from kb_distill.progress import say
-from kb_distill.prompting import NO_ANSWER, Prompts
+from kb_distill.store.versions import read_record
+from kb_distill.text.prompting import NO_ANSWER, Prompts
 
 MAX_ANSWER_TOKENS = 256
 _MAX_DECLINE_TOKENS = 12
@@ -28,25 +29,17 @@ class Student:
     base: ModelRef
     teachers: list[ModelRef]
     licences: dict[str, str]  # by role
-    scorecard: dict[str, Any] | None
+    scorecard: Mapping[str, Any] | None
     system: str
     request: str  # the user's message, with blanks to be filled in
 
     @classmethod
     def of(cls, version: Path, language: str) -> "Student":
-        path = version / "version.json"
-        try:
-            facts = json.loads(path.read_text(encoding="utf-8"))
-            further = facts.get("training", {}).get("further_teachers", [])
-            base, *teachers = (
-                ModelRef(**r) for r in [facts["student"], facts["teacher"], *further]
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
+        record = read_record(version)
         passage, title, question = _BLANKS[language]
         system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
-        licences, scorecard = facts.get("licences") or {}, facts.get("scorecard")
-        return cls(version, base, teachers, licences, scorecard, system.content, request.content)
+        facts = record.student, record.teachers, record.licences, record.scorecard
+        return cls(version, *facts, system.content, request.content)
 
     def config(self) -> Any:
         return AutoConfig.from_pretrained(self.base.folder())
@@ -71,11 +64,9 @@ class Student:
         """In float32, since 16 bits would round much of the adapter away."""
         try:
             base = AutoModelForCausalLM.from_pretrained(self.base.folder(), dtype=torch.float32)
-            # Given a folder without these, PEFT would look for its name on the hub.
-            for name in ("adapter_config.json", "adapter_model.safetensors"):
-                (self.version / name).stat()
-            return PeftModel.from_pretrained(base, self.version).merge_and_unload()
-        except (OSError, ValueError, SafetensorError) as error:
+            Weights(self.base.folder(), self.version).merge_into(base)
+            return base
+        except (OSError, ValueError, KBError) as error:
             raise KBError(
                 f"Cannot load the student in {self.version}: {error}. "
                 "Restore that folder from a copy, or export another version."

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import transformers
 
-from kb_distill.errors import KBError
-from kb_distill.prompting import Message
+from kb_distill.core.errors import KBError
+from kb_distill.text.prompting import Message
 
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 

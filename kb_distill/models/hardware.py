@@ -5,7 +5,7 @@ import platform
 
 import torch
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 
 _DEVICE_VARIABLE = "KB_DISTILL_DEVICE"
 

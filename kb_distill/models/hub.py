@@ -13,8 +13,8 @@ from huggingface_hub.errors import (
     HFValidationError,
 )
 
-from kb_distill.errors import KBError
-from kb_distill.progress import say
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
 
 # Repositories often hold the same weights in several formats, and only one is wanted.
 _WANTED = [

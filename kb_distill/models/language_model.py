@@ -9,11 +9,11 @@ from typing import Protocol
 
 from torch import Tensor
 
-from kb_distill.models.attention import KeyValueCache
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.decoder import Decoder, can_decode
+from kb_distill.models.engine.attention import KeyValueCache
+from kb_distill.models.engine.decoder import Decoder, can_decode
+from kb_distill.models.engine.weights import Tensors, Weights, shared_cache
 from kb_distill.models.hardware import device
-from kb_distill.models.weights import Tensors, Weights, shared_cache
 
 
 class Network(Protocol):
@@ -47,6 +47,6 @@ def load_model(
         weights, cache = Weights(folder, adapter), cache or shared_cache()
         decoder = Decoder(config, weights, cache)
         return LanguageModel(decoder, tokenizer, partial(weights.converted, cache))
-    from kb_distill.models.transformers_network import TransformersNetwork
+    from kb_distill.models.engine.transformers_network import TransformersNetwork
 
     return LanguageModel(TransformersNetwork(folder, adapter, int8=on_cpu), tokenizer)

@@ -12,9 +12,9 @@ from huggingface_hub import (
 )
 from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import printable
 from kb_distill.models.hub import ModelRef
-from kb_distill.progress import printable
 
 _CARD = "README.md"
 # The hub's identifiers: https://huggingface.co/docs/hub/repositories-licenses

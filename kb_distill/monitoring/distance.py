@@ -5,8 +5,8 @@ from collections.abc import Callable
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
-from kb_distill.monitoring.learning import KIND
 from kb_distill.store import Store
+from kb_distill.store.pairs import ASKED
 
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Retriever
@@ -19,7 +19,7 @@ def distance_scale(store: Store, retriever: "Retriever") -> Callable[[str], floa
 
     The log keeps this one number and no embedding, from which masked words could be recovered.
     """
-    pairs = [pair for pair in store.pairs() if pair.kind != KIND]
+    pairs = [pair for pair in store.pairs() if pair.kind != ASKED]
     random.Random(0).shuffle(pairs)
     # The embedder saw no pair, so training pairs can make up a short book's numbers.
     pairs.sort(key=lambda pair: pair.split == "train")

@@ -11,7 +11,7 @@ from typing import Any
 
 from kb_distill.monitoring.intervals import Estimate, Z, rate
 from kb_distill.store import Query, Store
-from kb_distill.versions import Version, active_version
+from kb_distill.store.versions import Version, active_version
 
 WINDOW, FEWEST = 100, 30  # questions
 _FAR = 2.0  # deviations
@@ -56,31 +56,28 @@ def _far(recent: Sequence[Query]) -> Signal | None:
 
 
 def _fallback(read: Sequence[Query], version: Version) -> Signal | None:
-    found = version.calibration or version.scorecard or {}
-    share = found.get("share", found.get("student_share"))
-    if len(read) < FEWEST or share is None or version.threshold is None:
+    if len(read) < FEWEST or not (found := version.calibration) or version.threshold is None:
         return None
-    then = rate(1 - share / 100, found["questions"])
-    now, limit = rate(fmean(q.escalated for q in read), len(read)), then.high + _allowance(version)
+    then = rate(1 - found.share / 100, found.questions)
+    now, limit = (
+        rate(fmean(q.escalated for q in read), len(read)),
+        then.high + _ALLOWANCES[found.source],
+    )
     text = f"the teacher was needed for {now.value:.0f}%, against {then.value:.0f}% at calibration"
     return _signal("fallback", now, then.value, min(limit, 100), now.low > limit, text)
 
 
 def _confidence(read: Sequence[Query], version: Version) -> Signal | None:
-    if len(read) < FEWEST or version.calibration.get("confidence") is None:
+    if len(read) < FEWEST or not (found := version.calibration) or found.confidence is None:
         return None
     values = [100 * (query.student_confidence or 0) for query in read]
-    mean, spread, then = fmean(values), stdev(values), 100 * version.calibration["confidence"]
+    mean, spread, then = fmean(values), stdev(values), 100 * found.confidence
     reach = Z * spread / math.sqrt(len(values))
     now = Estimate(round(mean, 1), round(max(mean - reach, 0), 1), round(min(mean + reach, 100), 1))
     # The reference is a mean of few answers too, and is taken to scatter as these do.
-    limit = then - Z * spread / math.sqrt(version.calibration["questions"]) - _allowance(version)
+    limit = then - Z * spread / math.sqrt(found.questions) - _ALLOWANCES[found.source]
     text = f"the student was {mean:.0f}% sure on average, against {then:.0f}% at calibration"
     return _signal("confidence", now, then, max(limit, 0), now.high < limit, text)
-
-
-def _allowance(version: Version) -> float:
-    return _ALLOWANCES[version.calibration.get("source", "pairs")]
 
 
 def _signal(name: str, now: Estimate, then: float, limit: float, fired: bool, text: str) -> Signal:

@@ -6,15 +6,15 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kb_distill.errors import KBError
-from kb_distill.knowledge_base import KnowledgeBase
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
 from kb_distill.monitoring.distance import distance_scale
 from kb_distill.privacy.masking import Masker
-from kb_distill.progress import say
 from kb_distill.store import Query, Store
 
 if TYPE_CHECKING:
@@ -31,10 +31,14 @@ class QueryLog:
     """`sample` is the share that is kept, or None for no log at all. `keys` are never written."""
 
     def __init__(
-        self, kb: KnowledgeBase, sample: float | None, days: float, keys: Collection[str] = ()
+        self,
+        open_store: Callable[[], AbstractContextManager[Store]],
+        sample: float | None,
+        days: float,
+        keys: Collection[str] = (),
     ) -> None:
         self.on, self.lost = sample is not None, 0
-        self._kb, self._sample, self._days, self._keys = kb, sample or 0, days, keys
+        self._open, self._sample, self._days, self._keys = open_store, sample or 0, days, keys
         self._writer = ThreadPoolExecutor(1, "log")
         self._room = threading.Semaphore(_BACKLOG)
         self._unsampled: OrderedDict[str, Query] = OrderedDict()
@@ -49,7 +53,7 @@ class QueryLog:
         """Returns whether the answer is known. One that was not sampled is logged now."""
 
         def write() -> bool:
-            with self._kb.store() as store:
+            with self._open() as store:
                 if unsampled := self._unsampled.pop(query, None):
                     store.log_query(unsampled)
                 if not (logged := store.query(query)):
@@ -75,7 +79,7 @@ class QueryLog:
             answer=query.answer and self._mask(store, query.answer, passage),
         )
         if random.random() < self._sample:
-            measured_on = retriever, store.get("last_version")
+            measured_on = retriever, store.state.last_version
             if self._scale is None or self._scale[0] != measured_on:
                 self._scale = measured_on, distance_scale(store, retriever)
             store.log_query(replace(masked, distance=self._scale[1](query.question)))
@@ -89,13 +93,13 @@ class QueryLog:
         for key in self._keys:
             text = text.replace(key, "[key]")
         # `ingest --mask none` is a choice about one's documents, not about other people's words.
-        level = "names" if store.get("mask") == "names" else "data"
-        return _masker(store.get("secret"), level).mask(text, source=passage)
+        level = "names" if store.state.mask == "names" else "data"
+        return _masker(store.state.secret, level).mask(text, source=passage)
 
     def _later(self, write: Callable[[Store], None]) -> None:
         def run() -> None:
             try:
-                with self._kb.store() as store:
+                with self._open() as store:
                     write(store)
             except Exception as error:  # nobody waits for this thread, so nobody else would hear
                 self._lose(error)

@@ -1,16 +1,16 @@
 """An A/B trial: a share of the users is answered by a candidate version."""
 
-import hmac
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from statistics import median
 from typing import Any
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.monitoring.intervals import clustered_rate, difference
 from kb_distill.store import Query, Store
-from kb_distill.versions import find_version, version_names
+from kb_distill.store.state import Trial
+from kb_distill.store.versions import find_version, version_names
 
 # Each is None for a question that tells nothing about it.
 _MEASURES: dict[str, Callable[[Query], bool | None]] = {
@@ -18,22 +18,6 @@ _MEASURES: dict[str, Callable[[Query], bool | None]] = {
     "fallback": lambda query: query.escalated if query.sampled else None,
     "declined": lambda query: query.answer is None if query.sampled else None,
 }
-
-
-@dataclass(frozen=True)
-class Trial:
-    id: str
-    active: str
-    candidate: str
-    share: float
-
-    def visitor(self, user: str) -> str:
-        """A pseudonym, which cannot be linked to the same user's in another trial."""
-        return hmac.digest(self.id.encode(), user.encode(), "sha256").hex()[:16]
-
-    def version_for(self, user: str) -> str:
-        """Raising the share only ever moves users to the candidate."""
-        return self.candidate if int(self.visitor(user), 16) < self.share * 2**64 else self.active
 
 
 def start_trial(store: Store, candidate: str, share: float) -> None:
@@ -46,19 +30,18 @@ def start_trial(store: Store, candidate: str, share: float) -> None:
             raise KBError(f"{name} is active already. Choose another as the candidate.")
         running = running_trial(store)
         same = running.id if running and running.candidate == name else None
-        store.set(trial=asdict(Trial(same or secrets.token_hex(16), active, name, share)))
+        store.update(trial=Trial(same or secrets.token_hex(16), active, name, share))
 
 
 def end_trial(store: Store) -> None:
-    store.set(trial=None)
+    store.update(trial=None)
 
 
 def running_trial(store: Store) -> Trial | None:
     """None once another version is active, or the candidate has been purged."""
-    if not (stored := store.get("trial")):
+    if not (trial := store.state.trial):
         return None
-    trial = Trial(**stored)
-    holds = trial.active == store.get("active_version") and trial.candidate in version_names(store)
+    holds = trial.active == store.state.active_version and trial.candidate in version_names(store)
     return trial if holds else None
 
 

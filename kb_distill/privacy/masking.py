@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.privacy.emails import find_emails
 from kb_distill.privacy.find import FULL_WIDTH, WORD, Find, Kind, bare, plain
 from kb_distill.privacy.identifiers import find_cards, find_ids

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from kb_distill.store.versions import Training
+
 LEFT, RIGHT, TOP, BOTTOM = 50, 424, 12, 222  # the plotting area, in a box of 440 by 268
 _MOST_POINTS = 300
 
@@ -79,7 +81,7 @@ def reliability_chart(evaluation: dict[str, Any]) -> Chart | None:
     return chart
 
 
-def loss_chart(title: str, training: dict[str, Any]) -> Chart | None:
+def loss_chart(title: str, training: Training) -> Chart | None:
     if not (losses := [loss for loss in training.get("losses", []) if math.isfinite(loss)]):
         return None
     method = f"at alpha {training['alpha']:g} and T {training['temperature']:g}"

@@ -1,16 +1,17 @@
 """Gathers what the page shows, and fills in its template."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
 from kb_distill.evaluation.records import Attempt
-from kb_distill.evaluation.stored import load_evaluation, state_of
 from kb_distill.report import charts, coverage, tables
 from kb_distill.report.tables import ROUTE_NAMES, Cell
 from kb_distill.store import Store
-from kb_distill.versions import Version, find_version
+from kb_distill.store.evaluations import load_evaluation, state_of
+from kb_distill.store.versions import Version, find_version
 
 _WORST = 15
 
@@ -68,7 +69,7 @@ def _headlines(evaluation: dict[str, Any]) -> dict[str, Cell]:
 
 
 def _scorecard(version: Version) -> dict[str, Cell]:
-    card = version.scorecard or {}
+    card: Mapping[str, Any] = version.scorecard or {}
     names = {role: f"{role.capitalize()} F1" for role in ("base", "student", "teacher", "cascade")}
     return {
         label: Cell(f"{card[key]:.1f}", f"on {card['questions']} held-out pairs")

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.documents.sentences import sentence_spans
-from kb_distill.errors import KBError
-from kb_distill.models.encoder import Encoder, can_encode
+from kb_distill.core.chunk import Chunk
+from kb_distill.core.errors import KBError
+from kb_distill.models.engine.encoder import Encoder, can_encode
+from kb_distill.models.engine.weights import Weights
 from kb_distill.models.hardware import device
 from kb_distill.models.hub import ModelRef
-from kb_distill.models.weights import Weights
+from kb_distill.text.sentences import sentence_spans
 
 _WINDOW = 512  # tokens
 # The factor and offset that put a reranker on the English one's scale, which the cut-offs are on.

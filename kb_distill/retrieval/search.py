@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from kb_distill.documents.sentences import sentence_spans
-from kb_distill.models.hub import ModelRef
 from kb_distill.retrieval.encoders import Embedder, Reranker, titled
-from kb_distill.retrieval.keywords import Keywords
 from kb_distill.store import Store, StoredChunk
+from kb_distill.text.keywords import Keywords
+from kb_distill.text.sentences import sentence_spans
 
 SHORTLIST = 6
 _BEFORE, _AFTER = 2, 3  # chunks on either side of a hit, into which a list or a table may run
@@ -47,7 +46,7 @@ class Retriever:
     def __init__(self, store: Store) -> None:
         with store.transaction(write=False):  # an ingest may be changing it
             self.chunks = store.chunks()
-            embedder, reranker = (ModelRef(**store.get(role)) for role in ("embedder", "reranker"))
+            embedder, reranker = store.state.embedder, store.state.reranker
             stored = store.vectors(embedder.key, [chunk.digest for chunk in self.chunks])
             blocks = [np.frombuffer(block, "<f2") for block in stored]
         self.embedder, self.reranker = Embedder(embedder), Reranker(reranker)

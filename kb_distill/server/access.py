@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.server.options import Options
 
 VARIABLES = {"read": "KB_DISTILL_API_KEY", "admin": "KB_DISTILL_ADMIN_KEY"}

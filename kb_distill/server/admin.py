@@ -11,10 +11,12 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring import trial
 from kb_distill.monitoring.drift import drift
 from kb_distill.monitoring.usage import usage
-from kb_distill.server.desk import Desk
 from kb_distill.server.options import Options
 from kb_distill.server.refusals import Refusal, json_body
-from kb_distill.versions import find_version
+from kb_distill.server.service import AnswerService
+from kb_distill.store import Query
+from kb_distill.store.pairs import ASKED
+from kb_distill.store.versions import find_version
 
 _BATCH = 20  # items to review
 
@@ -32,25 +34,28 @@ class Choice(BaseModel):
     share: float = Options.share  # for a trial
 
 
-def routes(kb: KnowledgeBase, desk: Desk) -> APIRouter:
+def routes(kb: KnowledgeBase, service: AnswerService) -> APIRouter:
     router = APIRouter(prefix="/admin")
 
     def load(name: str) -> None:
         """First, so that no question waits for it, and a broken version is never switched to."""
         with kb.store() as store:
             version = find_version(store, name)
-        desk.follower.now().answerer.reader("student", version)
+        service.reloader.now().answerer.reader("student", version)
 
     @router.get("/review")
     def waiting() -> Any:
         with kb.store() as store:
-            corrections = [
-                {name: getattr(query, name) for name in ("id", "question", "answer", "correction")}
-                | {"passage": store.chunk_text(query.chunk)}
-                for query in store.open_corrections(_BATCH)
-            ]
+
+            def shown(query: Query) -> dict[str, str | None]:
+                fields = ("id", "question", "answer", "correction")
+                passage = {"passage": store.chunk_text(query.chunk)}
+                return {name: getattr(query, name) for name in fields} | passage
+
+            asked = [q for q in store.unsettled_teacher_answers() if q.helpful != 0]
             return {
-                "corrections": corrections,
+                "corrections": list(map(shown, store.open_corrections(_BATCH))),
+                "asked": list(map(shown, asked[:_BATCH])),
                 "pairs": [asdict(item) for item in review.queue(store, _BATCH)],
                 "unreviewed": sum(pair.review is None for pair in store.pairs()),
             }
@@ -69,12 +74,15 @@ def routes(kb: KnowledgeBase, desk: Desk) -> APIRouter:
     def judge_correction(query: str, body: Annotated[Verdict, json_body(Verdict)]) -> Any:
         with kb.store() as store:
             logged, pair = store.query(query), None
-            if logged is None or logged.correction is None:
-                raise Refusal(404, "not_found", "That correction is no longer in the log.")
+            if logged is None or not (answer := logged.correction or logged.answer):
+                raise Refusal(404, "not_found", "That question is no longer in the log.")
             if body.verdict == "accept":
-                texts = _edited(body, logged.question, logged.correction)
-                pair = review.attach(store, desk.follower.now().retriever, *texts)
-            store.settle_query(query, f"{body.verdict}ed")
+                texts = _edited(body, logged.question, answer)
+                pair = review.attach(store, service.reloader.now().retriever, *texts, kind=ASKED)
+            if body.verdict == "accept" or logged.correction:
+                store.settle_query(query, f"{body.verdict}ed")
+            else:
+                store.drop_query(query)
         return {"pair": pair}
 
     @router.get("/health")

@@ -10,14 +10,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.server import admin, asking, chat
 from kb_distill.server.access import Keys
-from kb_distill.server.desk import Desk
 from kb_distill.server.guard import Guard
 from kb_distill.server.options import Options
 from kb_distill.server.refusals import Refusal
+from kb_distill.server.service import AnswerService
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 # Not the system's table: Windows often has .js down as plain text, which browsers will not run.
@@ -29,10 +29,10 @@ _TYPES = {
 }
 
 
-def build_app(kb: KnowledgeBase, desk: Desk, options: Options, keys: Keys) -> ASGIApp:
+def build_app(kb: KnowledgeBase, service: AnswerService, options: Options, keys: Keys) -> ASGIApp:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    ask = asking.asker(desk, options.queue)
-    for router in (asking.routes(kb, desk, ask), chat.routes(ask), admin.routes(kb, desk)):
+    ask = asking.asker(service, options.queue)
+    for router in (asking.routes(kb, service, ask), chat.routes(ask), admin.routes(kb, service)):
         app.include_router(router)
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
@@ -52,7 +52,7 @@ def build_app(kb: KnowledgeBase, desk: Desk, options: Options, keys: Keys) -> AS
     expected = Refusal, KBError, HTTPException, RequestValidationError, ClientDisconnect
     for kind in (*expected, Exception):
         app.add_exception_handler(kind, _refuse)
-    return Guard(app, options, keys, desk.metrics)
+    return Guard(app, options, keys, service.metrics)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

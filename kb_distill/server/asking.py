@@ -7,22 +7,23 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from dataclasses import asdict, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
+from kb_distill.core.results import Turn
+from kb_distill.core.settings import Route
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring.drift import drift
-from kb_distill.monitoring.learning import KIND
-from kb_distill.question_file import as_typed
-from kb_distill.results import Turn
 from kb_distill.review import MAX_ANSWER_CHARS
-from kb_distill.server.desk import Asked, Desk
 from kb_distill.server.refusals import Refusal, json_body
 from kb_distill.server.replies import Reply, Sentence
+from kb_distill.server.service import AnswerService, Asked
+from kb_distill.store.pairs import ASKED
+from kb_distill.text.question_file import as_typed
 
 Events = AsyncGenerator[Sentence | Reply, None]  # the last is the reply
 # Gives the first event and the rest. Unless it is told to stream, the first is the reply.
@@ -33,7 +34,7 @@ _EXAMPLES, _DOCUMENTS = 3, 5  # that the page shows
 
 class Question(BaseModel):
     question: str
-    route: Literal["auto", "student", "teacher", "base"] = "auto"
+    route: Route = "auto"
     user: str | None = None
     history: list[Turn] = []
     written: bool = False
@@ -46,7 +47,7 @@ class Feedback(BaseModel):
     correction: str | None = Field(None, max_length=MAX_ANSWER_CHARS)
 
 
-def asker(desk: Desk, queue: int) -> Ask:
+def asker(service: AnswerService, queue: int) -> Ask:
     # Threads of their own, so that waiting questions leave FastAPI's free for the other routes.
     waiting = ThreadPoolExecutor(queue, "question")
 
@@ -56,12 +57,12 @@ def asker(desk: Desk, queue: int) -> Ask:
         def send(sentence: Sentence) -> None:
             loop.call_soon_threadsafe(ready.put_nowait, sentence)
 
-        with desk.room.place():
+        with service.room.place():
             # The body has been read, so all that can still come is the news that the client left.
             leaving = asyncio.ensure_future(request.receive())
             leaving.add_done_callback(lambda _: asked.abandoned.set())
             reply = asyncio.wrap_future(
-                waiting.submit(desk.answer, asked, send if stream else None)
+                waiting.submit(service.answer, asked, send if stream else None)
             )
             reply.add_done_callback(lambda _: ready.put_nowait(None))
             try:
@@ -107,7 +108,7 @@ def event_stream(
     return StreamingResponse(body(), media_type="text/event-stream")
 
 
-def routes(kb: KnowledgeBase, desk: Desk, ask: Ask) -> APIRouter:
+def routes(kb: KnowledgeBase, service: AnswerService, ask: Ask) -> APIRouter:
     router = APIRouter()
 
     @router.post("/ask")
@@ -121,13 +122,13 @@ def routes(kb: KnowledgeBase, desk: Desk, ask: Ask) -> APIRouter:
 
     @router.post("/feedback")
     def feedback(body: Annotated[Feedback, json_body(Feedback)]) -> Any:
-        if not desk.log.on:
+        if not service.log.on:
             raise Refusal(409, "log_off", "The server keeps no log, and so no feedback either.")
         correction = (body.correction or "").strip() or None
         helpful = body.helpful and not correction
-        if not desk.log.rate(body.id.removeprefix("chatcmpl-"), helpful, correction):
+        if not service.log.rate(body.id.removeprefix("chatcmpl-"), helpful, correction):
             raise Refusal(404, "not_found", "That answer is no longer in the log. Ask again.")
-        desk.metrics.ratings.labels(str(helpful).lower()).inc()
+        service.metrics.ratings.labels(str(helpful).lower()).inc()
         return {"recorded": True}
 
     @router.get("/about")
@@ -135,23 +136,23 @@ def routes(kb: KnowledgeBase, desk: Desk, ask: Ask) -> APIRouter:
         with kb.store() as store:
             names = [document.name for document in store.documents()]
             # Not the pairs that came from people, whose questions are nobody else's business.
-            written = [p.question for p in store.pairs() if p.kind != KIND and p.review is None]
+            written = [p.question for p in store.pairs() if p.kind != ASKED and p.review is None]
         short = [question for question in written if len(question) < 70]
         drawn = random.sample(short, min(len(short), 4 * _EXAMPLES))
         return {
             "role": request.state.role,
-            "logging": desk.log.on,
+            "logging": service.log.on,
             "documents": len(names),
-            "names": [desk.deny.filter(name) for name in names[:_DOCUMENTS]],
-            "examples": [text for text in drawn if desk.deny.filter(text) == text][:_EXAMPLES],
+            "names": [service.deny.filter(name) for name in names[:_DOCUMENTS]],
+            "examples": [text for text in drawn if service.deny.filter(text) == text][:_EXAMPLES],
         }
 
     @router.get("/metrics")
     def metrics() -> Response:
         with kb.store() as store:
-            desk.metrics.drifted.set((drift(store) or {}).get("drifted", False))
-            desk.metrics.active.set(int((store.get("active_version") or "v0")[1:]))
-        desk.metrics.log_lost.set(desk.log.lost)
-        return Response(generate_latest(desk.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+            service.metrics.drifted.set((drift(store) or {}).get("drifted", False))
+            service.metrics.active.set(int((store.state.active_version or "v0")[1:]))
+        service.metrics.log_lost.set(service.log.lost)
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from kb_distill.results import Turn
+from kb_distill.core.results import Turn
+from kb_distill.core.settings import ROUTES
 from kb_distill.server.asking import Ask, event_stream
-from kb_distill.server.desk import Asked
 from kb_distill.server.markdown import Renderer
 from kb_distill.server.refusals import Refusal, json_body
 from kb_distill.server.replies import Reply, Sentence
-from kb_distill.settings import ROUTES
+from kb_distill.server.service import Asked
 from kb_distill.text.wording import DECLINED
 
 _WRITTEN = "kb-distill-written"

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from kb_distill.errors import KBError
-from kb_distill.language import HAN
+from kb_distill.core.errors import KBError
+from kb_distill.text.language import HAN
 
 BLOCK = "█"
 _LETTER = f"[^\\W_{HAN}]"  # Chinese has no spaces, so a phrase in it may stand anywhere

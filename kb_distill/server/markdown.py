@@ -6,8 +6,8 @@ Nothing from a document is obeyed as markup: prose is escaped, and code and tabl
 import re
 from collections.abc import Sequence
 
-from kb_distill.documents.sentences import LIST_MARKER
-from kb_distill.results import Answer, Layout, Source
+from kb_distill.core.results import Answer, Layout, Source
+from kb_distill.text.sentences import LIST_MARKER
 from kb_distill.text.wording import NEAREST, by_place, byline, notes, places
 
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`\r\n]+`(?!`))")

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 _RETRY_SECONDS = 5
 
 
-class Room:
+class Capacity:
     """Holds so many at once, and turns the rest away."""
 
     def __init__(self, size: int, full: str, gauge: Gauge) -> None:
@@ -38,7 +38,7 @@ def require_wanted(abandoned: threading.Event | None) -> None:
         raise Refusal(499, "client_gone", "The client stopped waiting.")
 
 
-class Line:
+class SerialQueue:
     """Runs work in the order in which it came.
 
     Always on the same thread, since torch keeps a pool and buffers for each thread that calls it.

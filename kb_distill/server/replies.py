@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from kb_distill.answering.citing import Piece
 from kb_distill.answering.replying import Outcome
-from kb_distill.results import Answer, Layout, Nearby, Source
+from kb_distill.core.results import Answer, Layout, Nearby, Source
 from kb_distill.server.deny_list import DenyList, blocked_in_either
 from kb_distill.store import StoredChunk
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from kb_distill.errors import KBError
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring.query_log import QueryLog
 from kb_distill.monitoring.trial import start_trial
-from kb_distill.progress import say
 from kb_distill.server.access import Keys, is_loopback
 from kb_distill.server.deny_list import read_deny_list
 from kb_distill.server.metrics import Metrics
 from kb_distill.server.options import Options
 
 if TYPE_CHECKING:
-    from kb_distill.server.desk import Desk
+    from kb_distill.server.service import AnswerService
 
 _WATCH_SECONDS, _EXPIRE_SECONDS = 2, 600
 
@@ -37,14 +37,14 @@ class Server:
         if not is_loopback(options.host):
             say("Other machines can reach this server. Put a proxy with TLS in front of it.")
         from kb_distill.server.app import build_app
-        from kb_distill.server.desk import Desk
-        from kb_distill.server.following import Follower
+        from kb_distill.server.reloader import Reloader
+        from kb_distill.server.service import AnswerService
 
         sample = options.log_sample if options.log else None
-        log = QueryLog(kb, sample, options.log_days, keys.by_role.values())
-        self.desk = Desk(Follower(kb), log, deny, Metrics(), options.queue)
-        self.desk.follower.now()
-        app = build_app(kb, self.desk, options, keys)
+        log = QueryLog(kb.store, sample, options.log_days, keys.by_role.values())
+        self.service = AnswerService(Reloader(kb), log, deny, Metrics(), options.queue)
+        self.service.reloader.now()
+        app = build_app(kb, self.service, options, keys)
         # No access log: it would keep who asked when, whatever the query log's settings.
         config = uvicorn.Config(
             app,
@@ -61,8 +61,8 @@ class Server:
     def run(self) -> None:
         """Questions that are under way are answered before it returns."""
         stopped = threading.Event()
-        watcher = threading.Thread(target=_watch, args=(self.desk, stopped))
-        with closing(self._socket), closing(self.desk.log):
+        watcher = threading.Thread(target=_watch, args=(self.service, stopped))
+        with closing(self._socket), closing(self.service.log):
             watcher.start()
             try:
                 self._uvicorn.run([self._socket])
@@ -86,18 +86,18 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _watch(desk: "Desk", stopped: threading.Event) -> None:
+def _watch(service: "AnswerService", stopped: threading.Event) -> None:
     """Meets a change before the next question does, and holds the log to its limits."""
     warmed, expired = None, None
     while not stopped.is_set():
         if expired is None or time.monotonic() > expired + _EXPIRE_SECONDS:
-            desk.log.expire()
+            service.log.expire()
             expired = time.monotonic()
         # Whatever fails here fails again for a question, whose reply reports it.
         with suppress(Exception):
-            snapshot = desk.follower.now()
-            desk.follower.unload_unused(snapshot)
+            snapshot = service.reloader.now()
+            service.reloader.unload_unused(snapshot)
             if snapshot != warmed:
                 warmed = snapshot
-                desk.warm(snapshot)
+                service.warm(snapshot)
         stopped.wait(_WATCH_SECONDS)

@@ -1,15 +1,19 @@
-"""Opens the SQLite file, brings it up to the current format, and keeps its settings."""
+"""Opens the SQLite file, brings it up to the current format, and keeps its state."""
 
 import json
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kb_distill.errors import KBError
-from kb_distill.store.schema import FILE_NAME, FORMAT_VERSION, STEPS
+import msgspec
+
+from kb_distill.core.errors import KBError
+from kb_distill.store.schema import FILE_NAME, FORMAT_VERSION, migrate
+from kb_distill.store.state import State
 
 
 class Database:
@@ -45,13 +49,17 @@ class Database:
         with self._db:
             yield self._db
 
-    def get(self, key: str) -> Any:
-        row = self._db.execute("SELECT value FROM meta WHERE key = ?", [key]).fetchone()
-        return json.loads(row[0]) if row else None
+    @property
+    def state(self) -> State:
+        rows = {key: json.loads(value) for key, value in self._db.execute("SELECT * FROM meta")}
+        return msgspec.convert(rows, State, str_keys=True)
 
-    def set(self, **values: Any) -> None:
+    def update(self, **changes: Any) -> None:
+        """Sets fields of the state. One of the wrong name or type is refused."""
         with self.transaction() as db:
-            rows = [(key, json.dumps(value)) for key, value in values.items()]
+            state = msgspec.to_builtins(replace(self.state, **changes), str_keys=True)
+            msgspec.convert(state, State, str_keys=True)
+            rows = [(key, json.dumps(state[key])) for key in changes]
             db.executemany("REPLACE INTO meta VALUES (?, ?)", rows)
 
     def _format(self) -> int:
@@ -65,7 +73,4 @@ class Database:
                 stored.backup(self._db)
         with self.transaction() as db:
             # Asked again, since another process may have migrated while this one waited.
-            for step in STEPS[self._format() :]:
-                for statement in step.split(";"):
-                    db.execute(statement)
-            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            migrate(db, self.folder, self._format())

@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 
-from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.core.chunk import Chunk, PageStart
 from kb_distill.store.database import Database
+from kb_distill.store.pairs import DETACH
+from kb_distill.text.matching import overlap
 
 
 @dataclass(frozen=True)
@@ -68,16 +70,29 @@ class DocumentStore(Database):
                         "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                         [document, position, chunk.section, chunk.text, pages, digest, *layout],
                     )
-            gone = [[chunk_id] for ids in old.values() for chunk_id in ids]
-            db.executemany("DELETE FROM chunks WHERE id = ?", gone)
+            gone = [chunk_id for ids in old.values() for chunk_id in ids]
+            self._drop_chunks(document, gone)
+
+    def _drop_chunks(self, document: int, gone: Sequence[int]) -> None:
+        """People's pairs are detached first, and corrections stay with the document."""
+        rows = [[chunk] for chunk in gone]
+        self._db.executemany(f"{DETACH} AND chunk = ?", rows)
+        query = "SELECT id, text FROM chunks WHERE document = ?"
+        texts = dict(self._db.execute(query, [document])) if gone else {}
+        heirs, query = texts.keys() - gone, "SELECT chunk FROM queries WHERE correction IS NOT NULL"
+        for chunk in {chunk for (chunk,) in self._db.execute(query)}.intersection(gone):
+            heir = max(heirs, key=lambda heir: overlap(texts[heir], texts[chunk]), default=None)
+            query = "UPDATE queries SET chunk = ? WHERE chunk = ? AND correction IS NOT NULL"
+            self._db.execute(query, [heir, chunk])
+        self._db.executemany("DELETE FROM chunks WHERE id = ?", rows)
 
     def remove_documents(self, documents: Iterable[StoredDocument]) -> None:
         """With all that was made from them. `removed` keeps their paths, for later purges."""
         with self.transaction() as db:
-            paths = {str(document.id): document.path for document in documents}
-            db.executemany("DELETE FROM documents WHERE id = ?", [[int(key)] for key in paths])
+            paths = {document.id: document.path for document in documents}
+            db.executemany("DELETE FROM documents WHERE id = ?", [[key] for key in paths])
             db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM chunks)")
-            self.set(removed=(self.get("removed") or {}) | paths)
+            self.update(removed=self.state.removed | paths)
 
     def chunks(self) -> list[StoredChunk]:
         """In reading order."""

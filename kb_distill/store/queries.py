@@ -61,6 +61,9 @@ class QueryStore(Database):
             " ORDER BY time"
         )
 
+    def drop_query(self, query: str) -> None:
+        self._db.execute("DELETE FROM queries WHERE id = ?", [query])
+
     def faulted_queries(self) -> list[Query]:
         return self._queries("NOT helpful")
 
@@ -97,8 +100,8 @@ class QueryStore(Database):
                 db.execute("SELECT * FROM documents").fetchall(),
                 # An id is never used twice, so any new or lost chunk shows in these.
                 db.execute("SELECT count(*), max(id) FROM chunks").fetchone(),
-                self.get("embedder"),
-                self.get("reranker"),
+                self.state.embedder,
+                self.state.reranker,
             ]
         return hashlib.sha256(repr(state).encode()).hexdigest()
 

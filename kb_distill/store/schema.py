@@ -1,4 +1,13 @@
-"""The tables. Step n takes a file from format n to n + 1, and a released step never changes."""
+"""The tables, and all that knows of old formats.
+
+Step n takes a file from format n to n + 1, and a released step never changes.
+"""
+
+import json
+import shutil
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
 
 FILE_NAME = "kb.sqlite"
 
@@ -53,7 +62,61 @@ STEPS = (
     UPDATE chunks SET headings = '[' || replace(json_quote(section), ' > ', '","') || ']'
         WHERE section IS NOT NULL;
     ALTER TABLE queries ADD COLUMN form TEXT;
-    UPDATE queries SET form = 'phrase' WHERE answer IS NOT NULL
+    UPDATE queries SET form = 'phrase' WHERE answer IS NOT NULL;
+    ALTER TABLE labellings ADD COLUMN requests INTEGER NOT NULL DEFAULT 0;
+    UPDATE labellings SET requests = (SELECT total(value) FROM json_each(drops))
+        + (SELECT count(*) FROM pairs WHERE labelling = labellings.id);
+    INSERT OR IGNORE INTO labellings SELECT NULL, chunk, '', '', split, '{}', '', '', 0
+        FROM labellings WHERE id IN (SELECT labelling FROM pairs WHERE review = 'edited');
+    UPDATE pairs SET labelling = (
+        SELECT own.id FROM labellings AS own JOIN labellings AS was USING (chunk)
+        WHERE was.id = pairs.labelling AND own.labeller = '') WHERE review = 'edited';
+    CREATE TABLE detached (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+        kind TEXT NOT NULL, question TEXT NOT NULL, answer TEXT NOT NULL, review TEXT,
+        passage TEXT NOT NULL);
+    DELETE FROM meta WHERE value = 'null';
+    INSERT INTO meta SELECT 'teachers', json_group_array(json(value)) FROM (
+        SELECT value FROM meta WHERE key = 'teacher' UNION ALL
+        SELECT further.value FROM meta, json_each(meta.value) AS further
+        WHERE meta.key = 'further_teachers');
+    DELETE FROM meta WHERE key IN ('teacher', 'further_teachers')
     """,
 )
 FORMAT_VERSION = len(STEPS)
+
+
+def migrate(db: sqlite3.Connection, folder: Path, format: int) -> None:
+    for step in STEPS[format:]:
+        for statement in step.split(";"):
+            db.execute(statement)
+    if format < 3:
+        _remember_training(db, folder)
+        _share_adapters(folder)
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _remember_training(db: sqlite3.Connection, folder: Path) -> None:
+    """Before format 3, the options were only in a version's recipe."""
+    for (name,) in db.execute("SELECT value FROM meta WHERE key = 'active_version'").fetchall():
+        path = folder / "versions" / json.loads(name) / "version.json"
+        with suppress(OSError, ValueError, KeyError):  # using that version says what is wrong
+            method = json.loads(json.loads(path.read_bytes())["recipe"]["method"])
+            names = ("alpha", "temperature", "epochs", "seed", "batch")
+            options = dict(zip(names, method[2:6] + method[8:], strict=False))
+            db.execute("INSERT INTO meta VALUES ('training', ?)", [json.dumps(options)])
+
+
+def _share_adapters(folder: Path) -> None:
+    """Before format 3, only their owner could read them, and they named a folder in its home."""
+    for record in folder.glob("versions/*/version.json"):
+        for path in record.parent.rglob("adapter_config.json"):
+            with suppress(OSError, ValueError, KeyError):  # such as a read-only knowledge base
+                base = json.loads(record.read_bytes())["student"]
+                named = {"base_model_name_or_path": base["name"], "revision": base["revision"]}
+                mended = path.with_suffix(".partial")
+                mended.write_text(json.dumps(json.loads(path.read_bytes()) | named, indent=2))
+                shutil.copymode(path, mended)
+                mended.replace(path)
+                shutil.copymode(path, path.with_name("adapter_model.safetensors"))

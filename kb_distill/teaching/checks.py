@@ -2,10 +2,9 @@
 
 import re
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.language import language_of
-from kb_distill.prompting import chunk_language
+from kb_distill.core.chunk import Chunk
 from kb_distill.teaching.cues import NUMBER_WORDS
+from kb_distill.text.language import language_of
 from kb_distill.text.matching import (
     agreement,
     contains,
@@ -15,6 +14,7 @@ from kb_distill.text.matching import (
     overlap,
     tokens,
 )
+from kb_distill.text.prompting import chunk_language
 
 MALFORMED = "malformed"
 DEPENDENT = "not self-contained"

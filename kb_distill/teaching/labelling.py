@@ -6,85 +6,93 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from kb_distill.errors import KBError
-from kb_distill.material import Material
-from kb_distill.progress import stage
-from kb_distill.prompting import TEACHER_FILES, Prompts, chunk_language
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import stage
+from kb_distill.core.workers import HERE, Workers
 from kb_distill.store import Labelling, Store, StoredChunk
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.store.pairs import ROUND
+from kb_distill.store.people import reattach
 from kb_distill.teaching.checks import DUPLICATE, question_key
-from kb_distill.teaching.teacher import ROUND, Lesson, Teacher
-from kb_distill.workers import HERE, Workers
+from kb_distill.teaching.teacher import ChunkLabels, Teacher
+from kb_distill.text.prompting import TEACHER_FILES, Prompts, chunk_language
 
 # Requests for one chunk. With fewer, reading the passage is most of the cost.
 _FEWEST = 8
-_CLOSED_BOOK_ROUNDS = 3  # with no passage to read, a fact that has no pair is never known
 # Chunks that yield pairs take these splits in turn, so even a short document gets all three.
 _SPLITS = ("train", "train", "calibration", "train", "test", "train", "train", "train")
 _HOPELESS = 60  # drafts without one usable pair
 _GOLDEN_RATIO = 0.6180339887
 
 
-def unlabelled(store: Store) -> list[StoredChunk]:
-    """In an order of which every beginning is spread evenly over the documents."""
-    done = {labelling.chunk for labelling in store.labellings()}
+def due_chunks(store: Store) -> list[StoredChunk]:
+    """Those never labelled, and then those that time allowed only a few requests.
+
+    Every beginning of either is spread evenly over the documents.
+    """
+    due, begun = store.requests_due(), {labelling.chunk for labelling in store.labellings()}
     spread = sorted(enumerate(store.chunks()), key=lambda item: item[0] * _GOLDEN_RATIO % 1)
-    return [chunk for _, chunk in spread if chunk.id not in done]
+    return sorted((c for _, c in spread if c.id in due), key=lambda chunk: chunk.id in begun)
 
 
-def most_requests(store: Store) -> int:
-    """For one chunk, when there is time."""
-    return ROUND * (_CLOSED_BOOK_ROUNDS if store.get("closed_book") else 1)
-
-
-def drop_outdated(store: Store, material: Material, prompts: Prompts) -> None:
+def drop_outdated(store: Store, corpus: MaskedCorpus, prompts: Prompts) -> None:
     """Forgets the labellings whose chunk the teacher would now be shown differently."""
-    store.drop_labellings(
-        [
-            labelling.chunk
-            for labelling in store.labellings()
-            if labelling.seen != _seen(material.chunk(labelling.chunk), prompts)
-        ]
-    )
+    outdated = [
+        labelling.chunk
+        for labelling in store.labellings()
+        if labelling.seen != _seen(corpus.chunk(labelling.chunk), prompts)
+    ]
+    with store.transaction():
+        store.drop_labellings(outdated)
+        reattach(store)
 
 
 def label(
     store: Store,
-    material: Material,
+    corpus: MaskedCorpus,
     load: Callable[[], Teacher],
     deadline: float,
     seed: int,
     workers: Workers = HERE,
 ) -> None:
     """Labels chunks until the deadline. `load` gives each worker its teacher."""
-    pairs, chunks = store.pairs(), unlabelled(store)
-    asked = {question_key(pair.question) for pair in pairs}
-    taught = {material.chunk(pair.chunk).digest for pair in pairs}
+    pairs, chunks, due = store.pairs(), due_chunks(store), store.requests_due()
+    asked = set(map(question_key, [*(p.question for p in pairs), *store.judged_questions()]))
+    # A second copy of a passage would carry it from one split into another, so only one is taught.
+    taught = {corpus.chunk(pair.chunk).digest: pair.chunk for pair in pairs if not pair.by_people}
     kept, requests = len(pairs), 0
-    jobs = ((material.chunk(c.id), (len(chunks) - n) / workers.count) for n, c in enumerate(chunks))
+    jobs = (
+        _Job(corpus.chunk(chunk.id), due[chunk.id], (len(chunks) - n) / workers.count)
+        for n, chunk in enumerate(chunks)
+    )
     end = time.time() + deadline - time.monotonic()  # on a clock that other machines share
-    labeller = partial(_Labeller, load, asked, taught, most_requests(store), end, seed)
-    results = workers.map(labeller, jobs)
+    results = workers.map(partial(_Labeller, load, asked, taught, end, seed), jobs)
     with stage("Labelling", deadline) as bar, closing(results):
-        for done, (record, lesson) in enumerate(results if bar.has_time() else [], 1):
+        for done, (record, labels) in enumerate(results if bar.has_time() else [], 1):
             # A worker elsewhere does not know what the others have written since it started.
-            digest = material.chunk(record.chunk).digest
-            new = [
-                pair
-                for pair in lesson.pairs
-                if digest not in taught and question_key(pair.question) not in asked
-            ]
-            lesson.drops.update([DUPLICATE] * (len(lesson.pairs) - len(new)))
+            digest = corpus.chunk(record.chunk).digest
+            first = taught.get(digest, record.chunk) == record.chunk
+            new = [p for p in labels.pairs if first and question_key(p.question) not in asked]
+            labels.drops.update([DUPLICATE] * (len(labels.pairs) - len(new)))
             split = _SPLITS[len(taught) % len(_SPLITS)]
-            store.put_labelling(replace(record, split=split, drops=dict(lesson.drops)), new)
-            requests += lesson.requests
+            store.put_labelling(replace(record, split=split, drops=dict(labels.drops)), new)
+            requests += labels.requests
             kept += len(new)
             asked |= {question_key(pair.question) for pair in new}
             if new:
-                taught.add(digest)
+                taught[digest] = record.chunk
             bar.advance(done / len(chunks), f"{done} chunks, {kept} pairs")
-            if not bar.has_time() or (not kept and requests >= _HOPELESS):
+            hopeless = not kept and requests >= _HOPELESS and done >= _HOPELESS // ROUND
+            if hopeless or not bar.has_time():
                 break
+
+
+class _Job(NamedTuple):
+    chunk: StoredChunk  # masked
+    due: int  # requests
+    left: float  # chunks, for each worker
 
 
 class _Labeller:
@@ -94,27 +102,26 @@ class _Labeller:
         self,
         load: Callable[[], Teacher],
         asked: set[str],
-        taught: set[str],
-        most: int,
+        taught: dict[str, int],
         end: float,
         seed: int,
     ) -> None:
         self._teacher, self._asked, self._taught = load(), asked, taught
-        self._most, self._end, self._seed = most, end, seed
+        self._end, self._seed = end, seed
         self._started, self._requests = time.monotonic(), 0
 
-    def __call__(self, job: tuple[StoredChunk, float]) -> tuple[Labelling, Lesson]:
-        """A job is a masked chunk, and how many are left for each worker."""
-        chunk, left = job
+    def __call__(self, job: _Job) -> tuple[Labelling, ChunkLabels]:
+        chunk, due, left = job
         rate = self._requests / (time.monotonic() - self._started + 1e-9)
         affordable = math.inf if math.isinf(self._end) else rate * (self._end - time.time()) / left
-        count = int(min(max(affordable, _FEWEST), self._most))
-        # A second copy of a passage would carry it from one split into another.
-        count = 0 if chunk.digest in self._taught else count
-        lesson = self._teacher.label(chunk, count, self._asked, self._seed)
-        self._requests += lesson.requests
-        fingerprint, seen = self._teacher.speaker.fingerprint, _seen(chunk, self._teacher.prompts)
-        return Labelling(chunk.id, fingerprint, "", {}, lesson.sample, seen), lesson
+        count = int(min(max(affordable, _FEWEST), due))
+        if self._taught.get(chunk.digest, chunk.id) != chunk.id:
+            count, labels = due, ChunkLabels()
+        else:  # a chunk that is topped up gets other requests than it had
+            labels = self._teacher.label(chunk, count, self._asked, self._seed + -due % ROUND)
+        self._requests += labels.requests
+        fingerprint, seen = self._teacher.backend.fingerprint, _seen(chunk, self._teacher.prompts)
+        return Labelling(chunk.id, fingerprint, "", {}, labels.sample, seen, count), labels
 
 
 def require_pairs(store: Store) -> None:

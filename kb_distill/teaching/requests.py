@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.documents.sentences import sentence_spans
-from kb_distill.prompting import chunk_language
+from kb_distill.core.chunk import Chunk
 from kb_distill.teaching.cues import CUES
+from kb_distill.text.prompting import chunk_language
+from kb_distill.text.sentences import sentence_spans
 
 _EXCERPT_CHARACTERS = {"en": (30, 600), "zh": (12, 240)}
 _REFERS_BACK = re.compile(

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from kb_distill.material import Material
-from kb_distill.progress import stage
-from kb_distill.prompting import Prompts
+from kb_distill.core.progress import stage
 from kb_distill.store import Store
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.teaching.backend import TeacherBackend
 from kb_distill.teaching.checks import question_key
-from kb_distill.teaching.speaker import Speaker
+from kb_distill.text.prompting import Prompts
 
 _WORDINGS = 3  # for each question
 _AT_ONCE = 8  # questions
@@ -16,21 +16,21 @@ _MAX_TOKENS = 32
 
 def reword(
     store: Store,
-    material: Material,
-    speaker: Speaker,
+    corpus: MaskedCorpus,
+    backend: TeacherBackend,
     prompts: Prompts,
     deadline: float,
     seed: int,
 ) -> None:
     done = store.rewordings()
-    pairs = [pair for pair in material.pairs() if pair.id not in done]
+    pairs = [pair for pair in corpus.pairs() if pair.id not in done]
     with stage("Rewording", deadline) as bar:
         for start in range(0, len(pairs), _AT_ONCE):
             if not bar.has_time():
                 break
             batch = pairs[start : start + _AT_ONCE]
             asks = [prompts.reword(pair.question) for pair in batch] * _WORDINGS
-            replies = speaker.write(asks, [""] * len(asks), _MAX_TOKENS, temperature=0.9, seed=seed)
+            replies = backend.write(asks, [""] * len(asks), _MAX_TOKENS, temperature=0.9, seed=seed)
             texts = [reply.text.strip() if reply.finished else "" for reply in replies]
             store.put_rewordings(
                 {p.id: _new(p.question, texts[i :: len(batch)]) for i, p in enumerate(batch)}

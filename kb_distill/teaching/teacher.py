@@ -4,18 +4,18 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from kb_distill.prompting import Prompts, chunk_language, draft_text, parse_draft
 from kb_distill.store import NewPair, StoredChunk
+from kb_distill.store.pairs import ROUND
 from kb_distill.teaching import checks
+from kb_distill.teaching.backend import Spoken, TeacherBackend
 from kb_distill.teaching.requests import Request, choose_requests
-from kb_distill.teaching.speaker import Speaker, Spoken
+from kb_distill.text.prompting import Prompts, chunk_language, draft_text, parse_draft
 
-ROUND = 20  # requests that are written together, which bounds the memory
 _MAX_DRAFT_TOKENS = {"en": 40, "zh": 56}
 
 
 @dataclass
-class Lesson:
+class ChunkLabels:
     """What one chunk yielded."""
 
     requests: int = 0
@@ -32,19 +32,19 @@ class _Draft:
 
 
 class Teacher:
-    def __init__(self, speaker: Speaker, prompts: Prompts) -> None:
-        self.speaker, self.prompts = speaker, prompts
+    def __init__(self, backend: TeacherBackend, prompts: Prompts) -> None:
+        self.backend, self.prompts = backend, prompts
 
-    def label(self, chunk: StoredChunk, count: int, asked: set[str], seed: int) -> Lesson:
+    def label(self, chunk: StoredChunk, count: int, asked: set[str], seed: int) -> ChunkLabels:
         """Up to `count` pairs. `asked` has the keys of the questions that are already stored."""
         rng = random.Random(f"{seed} {chunk.digest}")
-        lesson = Lesson()
+        labels = ChunkLabels()
         for done in range(0, count, ROUND):
             requests = choose_requests(chunk, min(ROUND, count - done), rng)
-            lesson.requests += len(requests)
-            if drafts := self._draft(chunk, requests, asked, rng.getrandbits(32), lesson):
-                self._answer_again(chunk, drafts, lesson)
-        return lesson
+            labels.requests += len(requests)
+            if drafts := self._draft(chunk, requests, asked, rng.getrandbits(32), labels):
+                self._answer_again(chunk, drafts, labels)
+        return labels
 
     def _draft(
         self,
@@ -52,21 +52,21 @@ class Teacher:
         requests: list[Request],
         asked: set[str],
         seed: int,
-        lesson: Lesson,
+        labels: ChunkLabels,
     ) -> list[_Draft]:
         drafts: list[_Draft] = []
         for request, reply in zip(requests, self._write(chunk, requests, seed), strict=True):
-            lesson.sample = lesson.sample or reply.text
+            labels.sample = labels.sample or reply.text
             if not reply.finished or (parsed := parse_draft(reply.text)) is None:
-                lesson.drops[checks.MALFORMED] += 1
+                labels.drops[checks.MALFORMED] += 1
                 continue
             question, answer = parsed
-            earlier = [pair.question for pair in lesson.pairs] + [d.question for d in drafts]
+            earlier = [pair.question for pair in labels.pairs] + [d.question for d in drafts]
             if reason := (
                 checks.check_draft(question, answer, chunk)
                 or checks.check_new(question, earlier, asked)
             ):
-                lesson.drops[reason] += 1
+                labels.drops[reason] += 1
             else:
                 kind = "yesno" if request.kind in ("yes", "no") else request.kind
                 drafts.append(_Draft(kind, question, answer))
@@ -78,17 +78,17 @@ class Teacher:
             self.prompts.ask(chunk.section, r.excerpt, r.kind, r.word, r.language) for r in requests
         ]
         most = _MAX_DRAFT_TOKENS[chunk_language(chunk)]
-        return self.speaker.write(asks, starts, most, temperature=0.6, seed=seed)
+        return self.backend.write(asks, starts, most, temperature=0.6, seed=seed)
 
-    def _answer_again(self, chunk: StoredChunk, drafts: list[_Draft], lesson: Lesson) -> None:
+    def _answer_again(self, chunk: StoredChunk, drafts: list[_Draft], labels: ChunkLabels) -> None:
         """The second answer is the one kept, since the soft targets are for its tokens."""
         conversations = [self.prompts.answer(chunk, draft.question) for draft in drafts]
-        replies = self.speaker.answer(conversations, [draft.answer for draft in drafts])
+        replies = self.backend.answer(conversations, [draft.answer for draft in drafts])
         for draft, reply in zip(drafts, replies, strict=True):
             if not reply.finished:
-                lesson.drops[checks.DISAGREE] += 1
+                labels.drops[checks.DISAGREE] += 1
             elif reason := checks.check_second_answer(draft.answer, reply.text, chunk):
-                lesson.drops[reason] += 1
+                labels.drops[reason] += 1
             else:
                 pair = NewPair(draft.kind, draft.question, reply.text, reply.soft_targets)
-                lesson.pairs.append(pair)
+                labels.pairs.append(pair)

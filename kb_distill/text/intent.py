@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from kb_distill.language import language_of
-from kb_distill.retrieval.keywords import terms
+from kb_distill.text.keywords import terms
+from kb_distill.text.language import language_of
 
 Wants = Literal["fact", "yes or no", "explanation", "steps", "place", "summary"]
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.language import HAN
+from kb_distill.core.chunk import Chunk
+from kb_distill.text.language import HAN
 
 _LETTER = rf"[^\W\d{HAN}⁰¹²³⁴-⁹¼-¾]"
 _IN_WORD = rf"(?:{_LETTER}|\d)"

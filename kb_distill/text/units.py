@@ -11,11 +11,10 @@ from functools import cached_property
 from itertools import groupby, pairwise, takewhile
 from typing import Generic, TypeVar
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.documents.parts import Kind
-from kb_distill.documents.sentences import LIST_MARKER, sentence_spans
-from kb_distill.documents.tables import header_of, is_row, without_padding
-from kb_distill.language import HAN
+from kb_distill.core.chunk import Chunk, Kind
+from kb_distill.text.language import HAN
+from kb_distill.text.sentences import LIST_MARKER, sentence_spans
+from kb_distill.text.tables import header_of, is_row, without_padding
 
 AnyChunk = TypeVar("AnyChunk", bound=Chunk)
 

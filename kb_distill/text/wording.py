@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Protocol
 
-from kb_distill.results import Answer, Part, Source
+from kb_distill.core.results import Answer, Part, Source
 
 DECLINED = "The documents don't say."
 NEAREST = f"{DECLINED} These passages are the nearest:"

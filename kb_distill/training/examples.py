@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from datasets import Dataset
 
-from kb_distill.prompting import NO_ANSWER, Prompts
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, StoredChunk
 from kb_distill.text.matching import is_yes_or_no, overlap
+from kb_distill.text.prompting import NO_ANSWER, Prompts
 from kb_distill.training.targets import Targets
 
 _PAIRS_FOR_EACH_DISTRACTOR = 4

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kb_distill.models.tree import ROOT, TokenTree
+from kb_distill.models.engine.tree import ROOT, TokenTree
 
 MOST_IN_A_PACK = 16  # bounds a step's memory
 _LENGTH_STEP = 32  # oneDNN keeps a compiled kernel for every length that it meets

@@ -9,9 +9,9 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from transformers import AttentionInterface
 
+from kb_distill.core.settings import Settings
+from kb_distill.models.engine.transformers_network import load_network
 from kb_distill.models.hardware import device, float_type, is_out_of_memory
-from kb_distill.models.transformers_network import load_network
-from kb_distill.settings import Settings
 from kb_distill.training.loss import distillation_loss
 from kb_distill.training.packing import Pack, pack
 

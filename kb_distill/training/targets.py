@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
+from kb_distill.models import byte_targets
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.hub import ModelRef
+from kb_distill.models.soft_targets import TOP_K, SoftTargets
 from kb_distill.store import Pair
-from kb_distill.teaching import spelling
-from kb_distill.teaching.soft_targets import TOP_K, SoftTargets
 
 
 class Targets:
@@ -22,8 +22,8 @@ class Targets:
     def of(self, pair: Pair) -> dict[str, Any]:
         if not pair.soft_targets:
             return self.hard(pair.answer)
-        if pair.tokenizer == spelling.FINGERPRINT:
-            return self._carried(pair, spelling.opinions(pair.soft_targets, self._temperature))
+        if pair.tokenizer == byte_targets.FINGERPRINT:
+            return self._carried(pair, byte_targets.opinions(pair.soft_targets, self._temperature))
         soft = SoftTargets.from_bytes(pair.soft_targets)
         if pair.tokenizer == self.tokenizer.fingerprint:
             # A teacher's output may be padded further past the vocabulary than the student's.
@@ -41,11 +41,11 @@ class Targets:
         target = [*self.tokenizer.encode(answer), self.tokenizer.stop]
         return _columns(target, [{} for _ in target])
 
-    def _carried(self, pair: Pair, opinions: list[spelling.Spelling]) -> dict[str, Any]:
+    def _carried(self, pair: Pair, opinions: list[byte_targets.Spelling]) -> dict[str, Any]:
         target = self.hard(pair.answer)["target"]
         spelt = [self.tokenizer.spellings[token] for token in target]
-        aligned = [spelling.align(opinion, target, spelt, self._ids) for opinion in opinions]
-        return _columns(target, list(map(spelling.average, zip(*aligned, strict=True))))
+        aligned = [byte_targets.align(opinion, target, spelt, self._ids) for opinion in opinions]
+        return _columns(target, list(map(byte_targets.average, zip(*aligned, strict=True))))
 
     @cached_property
     def _foreign(self) -> ChatTokenizer:
@@ -54,7 +54,7 @@ class Targets:
     @cached_property
     def _ids(self) -> dict[bytes, int]:
         ids = {spelt: number for number, spelt in self.tokenizer.spellings.items()}
-        return ids | {spelling.STOP: self.tokenizer.stop}
+        return ids | {byte_targets.STOP: self.tokenizer.stop}
 
 
 def _columns(target: list[int], rows: list[dict[int, float]]) -> dict[str, Any]:

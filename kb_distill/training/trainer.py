@@ -1,10 +1,11 @@
 """Trains a LoRA adapter, within a deadline, and carries on from its checkpoint if there is one."""
 
 import io
+import math
 import random
+import shutil
 import time
 from pathlib import Path
-from typing import Any
 
 import torch
 from datasets import Dataset
@@ -12,9 +13,11 @@ from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from kb_distill.progress import say, stage
-from kb_distill.settings import Settings
-from kb_distill.training import team
+from kb_distill.core.progress import say, stage
+from kb_distill.core.settings import Settings
+from kb_distill.models.hub import ModelRef
+from kb_distill.store.versions import Training
+from kb_distill.training import distributed
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 
@@ -24,7 +27,7 @@ _CHECKPOINT_SECONDS = 30
 
 
 def train(
-    student: Path,
+    student: ModelRef,
     start: Path | None,
     examples: Dataset,
     settings: Settings,
@@ -33,14 +36,16 @@ def train(
     out: Path,
     passes: int = 1,
     most_steps: int | None = None,
-) -> dict[str, Any]:
+    done: float = 0,
+) -> Training:
     """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
     The learning rate falls to zero with the steps or with the time, whichever runs out first, so a
-    run that the deadline cuts short still ends annealed.
+    run that the deadline cuts short still ends annealed. `done` counts the epochs of such a run,
+    when this one makes up the rest.
     """
     torch.manual_seed(settings.seed)
-    model = load_student(student)
+    model = load_student(student.folder())
     stepper = Stepper(model, settings)
     if start:
         set_peft_model_state_dict(model, load_file(start / "adapter_model.safetensors"))
@@ -48,7 +53,8 @@ def train(
     rng = random.Random(settings.seed)
     keys, epochs = list(examples["group"]), settings.epochs * passes
     groups = [indices for _ in range(epochs) for indices in group(keys, rng)]
-    due, size = groups[:most_steps], settings.batch or team.size()
+    skipped = min(round(len(groups) * done / epochs), len(groups) - 1)
+    due, size = groups[skipped:][:most_steps], settings.batch or distributed.size()
 
     losses: list[float] = []  # one a pack, so a checkpoint suits any number of processes
     progress = 0.0
@@ -74,7 +80,7 @@ def train(
             warm = min(1.0, (len(losses) / size + 1) / _WARM_UP_STEPS)
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * warm * (1 - progress)
             batch = [[examples[i] for i in pack] for pack in due[len(losses) : len(losses) + size]]
-            losses += team.backward(stepper, batch)
+            losses += distributed.backward(stepper, batch)
             torch.nn.utils.clip_grad_norm_(stepper.weights, 1.0)
             optimiser.step()
             by_time = resumed_at + (1 - resumed_at) * bar.time_used
@@ -84,13 +90,18 @@ def train(
             if progress >= 1 or time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()
+    # By name, so that PEFT finds the base model on any machine.
+    config = model.peft_config["default"]
+    config.base_model_name_or_path, config.revision = student.name, student.revision
     try:
         model.save_pretrained(out, save_embedding_layers=False)
     except SafetensorError as error:
         raise OSError(str(error)) from error
+    (out / "README.md").unlink(missing_ok=True)  # PEFT's blank card, with the base model's folder
+    shutil.copymode(out / "adapter_config.json", out / "adapter_model.safetensors")  # the umask's
     return {
         "examples": len(examples),
-        "epochs": round(epochs * len(losses) / len(groups), 2),
+        "epochs": math.floor(100 * epochs * (skipped + len(losses)) / len(groups)) / 100,
         "alpha": settings.alpha,
         "temperature": settings.temperature,
         "losses": [round(loss, 4) for loss in losses],

@@ -10,12 +10,12 @@ from kb_distill.answering.extracting import SELECTION, Extractor
 from kb_distill.answering.reader import ModelReader
 from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
 from kb_distill.answering.unescaping import unescaped
-from kb_distill.documents.chunk import Chunk, PageStart
-from kb_distill.evaluation.measures import best_f1, f1
+from kb_distill.core.chunk import Chunk, PageStart
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Prompts
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.text.prompting import Prompts
+from kb_distill.text.squad import best_f1, f1
 
 GOOD, WEAK, NOTHING = 5.0, (IRRELEVANT + DOUBTFUL) / 2, IRRELEVANT - 1
 COLOURS = "The hull is ochre. The cap is dark green."

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scripted import Book, flat
 
 from kb_distill.answering.citing import quoted
-from kb_distill.documents.chunk import PageStart
+from kb_distill.core.chunk import PageStart
 from kb_distill.store import StoredChunk
 from kb_distill.text.units import units_of
 

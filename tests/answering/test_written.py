@@ -2,9 +2,9 @@ import pytest
 from scripted import Book, Dictating
 
 from kb_distill.answering.writer import ModelWriter
-from kb_distill.documents.chunk import Chunk
+from kb_distill.core.chunk import Chunk
 from kb_distill.models.language_model import load_model
-from kb_distill.prompting import Prompts
+from kb_distill.text.prompting import Prompts
 
 BOOK = Book(
     manual="""# Importing files

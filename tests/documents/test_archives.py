@@ -3,9 +3,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents import archives
 from kb_distill.documents.files import read_document
-from kb_distill.errors import KBError
 
 CONTAINER = '<container><rootfiles><rootfile full-path="OPS/book.opf"/></rootfiles></container>'
 PACKAGE = """<package xmlns="http://www.idpf.org/2007/opf"><manifest>

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb_distill.documents.chunk import Chunk, PageStart
+from kb_distill.core.chunk import Chunk, PageStart
 from kb_distill.documents.chunking import STRETCH, cut_chunks, split_to_fit
 from kb_distill.documents.parts import Block, Heading
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents import files
 from kb_distill.documents.files import file_digest, find_documents, read_document
-from kb_distill.errors import KBError
 
 WESTERN = """# The café
 

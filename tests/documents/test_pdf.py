@@ -7,15 +7,15 @@ import matplotlib
 import pypdfium2
 import pytest
 from fpdf import FPDF
-from PIL import Image
+from PIL import Image, ImageDraw
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, RectangleObject, TextStringObject
 
+from kb_distill.core.errors import KBError
 from kb_distill.documents.files import read_document
-from kb_distill.documents.pdf import ocr
+from kb_distill.documents.pdf import ocr, reader
 from kb_distill.documents.pdf import reader as pdf_reader
 from kb_distill.documents.pdf.lines import clean
-from kb_distill.errors import KBError
 
 FILLER = "The pump lifts water from the lower pond to the tank on the hill behind the house."
 
@@ -393,3 +393,15 @@ def test_an_opening_quote_drawn_as_a_lone_accent_stays_before_its_word(tmp_path)
     pdf.output(tmp_path / "quote.pdf")
     (chunk,) = read_document(tmp_path / "quote.pdf").chunks
     assert chunk.text == "Releases named \u0300stable’ are well tested."
+
+
+def test_pages_that_ocr_has_read_are_kept_for_a_run_that_is_stopped(tmp_path, monkeypatch):
+    picture, pdf = Image.new("L", (1200, 300), 255), FPDF()
+    ImageDraw.Draw(picture).text((40, 100), "The lamp burns rapeseed oil.", font_size=60)
+    pdf.add_page()
+    pdf.image(picture, w=190)
+    pdf.output(tmp_path / "scan.pdf")
+    first = read_document(tmp_path / "scan.pdf", scans=tmp_path / "kept")
+    monkeypatch.setattr(reader, "scan_page", lambda *_: 1 / 0)
+    assert read_document(tmp_path / "scan.pdf", scans=tmp_path / "kept") == first
+    assert "rapeseed" in first.chunks[0].text

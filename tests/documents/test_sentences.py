@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kb_distill.documents.sentences import sentence_spans
+from kb_distill.text.sentences import sentence_spans
 
 
 def sentences(text):

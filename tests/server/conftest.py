@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 import pytest
 from scripted import Dictating
 
-from kb_distill import KnowledgeBase, versions
+from kb_distill import KnowledgeBase
 from kb_distill.answering.choosing import nearness
 from kb_distill.answering.reader import ModelReader, Proposal, Proposals
 from kb_distill.answering.writer import ModelWriter
 from kb_distill.server.access import Keys
 from kb_distill.server.options import Options
 from kb_distill.server.running import Server
+from kb_distill.store import versions
 
 KEYS = Keys({"read": "read-key-of-the-tests", "admin": "admin-key-of-the-tests"}, [])
 NOTES = """The boathouse gate is painted <img src=x onerror="window.owned=1"> green.
@@ -44,7 +45,7 @@ class Site:
     keys = KEYS
 
     def __init__(self, kb, server):
-        self.kb, self.url, self.desk = kb, server.url, server.desk
+        self.kb, self.url, self.service = kb, server.url, server.service
 
     def call(self, path, body=None, role="read", method=None, **headers):
         data = json.dumps(body).encode() if isinstance(body, dict) else body
@@ -64,7 +65,7 @@ class Site:
         return response.json
 
     def logged(self, reply):
-        self.desk.log.rate("", True, None)  # which waits for the writes before it
+        self.service.log.rate("", True, None)  # which waits for the writes before it
         with self.kb.store() as store:
             return store.query(reply["id"])
 
@@ -128,7 +129,7 @@ def running(tmp_path_factory, distilled, notes):
         name, version = versions.find_version(store, None)
         for kept in (versions.version_folder, versions.cache_folder):
             kept(kb.folder, name).rename(folder / kept.__name__)
-        store.set(last_version=0, active_version=None, were_active=[])
+        store.update(last_version=0, active_version=None, were_active=[])
         for threshold in (0.0, None):
             draft = shutil.copytree(folder / "version_folder", versions.new_draft(kb.folder))
             versions.publish(store, draft, replace(version, threshold=threshold), active=False)

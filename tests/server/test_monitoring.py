@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import pytest
 
-from kb_distill import versions
 from kb_distill.monitoring.drift import drift
 from kb_distill.monitoring.intervals import clustered_rate, rate
-from kb_distill.monitoring.learning import adopt
 from kb_distill.monitoring.query_log import QueryLog
-from kb_distill.monitoring.trial import Trial, running_trial, start_trial
-from kb_distill.store import Query
+from kb_distill.monitoring.trial import running_trial, start_trial
+from kb_distill.store import Query, versions
+from kb_distill.store.state import Trial
+from kb_distill.teaching.adopting import adopt
 
 OTHER_CORPUS = [
     form.format(thing)
@@ -36,6 +36,7 @@ def query(question="Why?", answer=None, chunk=None, **changes):
         0.9,
         1,
         "v1",
+        form="phrase",
     )
     return replace(row, **changes)
 
@@ -51,13 +52,13 @@ def stored(kb):
 
 @pytest.fixture
 def retriever(running):
-    return running.desk.follower.now().retriever
+    return running.service.reloader.now().retriever
 
 
 def test_the_log_holds_no_personal_data_and_no_key(own, retriever):
     with own.store() as store:
-        store.set(mask="none")
-    log, chunk = QueryLog(own, 1, 30, ["sesame-key"]), chunk_with(own, "boathouse")
+        store.update(mask="none")
+    log, chunk = QueryLog(own.store, 1, 30, ["sesame-key"]), chunk_with(own, "boathouse")
     asked = query("I am ada@lovelace-mail.org, is sesame-key right?", "wren@orrow-harbour.org")
     log.record(replace(asked, chunk=chunk.id), chunk.text, retriever)
     assert log.rate(asked.id, False, "Write to finch@orrow-harbour.org")
@@ -69,7 +70,7 @@ def test_the_log_holds_no_personal_data_and_no_key(own, retriever):
 
 
 def test_an_answer_that_was_not_sampled_is_logged_only_for_its_rating(own, retriever):
-    log, rated, other = QueryLog(own, 0, 30), query(), query()
+    log, rated, other = QueryLog(own.store, 0, 30), query(), query()
     for row in (rated, other):
         log.record(row, "", retriever)
     assert log.rate(rated.id, False, "Because") and not log.rate("unknown", True, None)
@@ -82,7 +83,7 @@ def test_old_and_surplus_rows_expire(own):
     with own.store() as store:
         for days in (0, 1, 2, 8):
             store.log_query(query(f"{days} days", time=time.time() - days * 86400))
-    log = QueryLog(own, None, 7)
+    log = QueryLog(own.store, None, 7)
     log.expire()
     log.close()
     assert [row.question for row in stored(own)] == ["0 days", "1 days", "2 days"]
@@ -93,7 +94,7 @@ def test_old_and_surplus_rows_expire(own):
 
 def test_drift_fires_when_questions_move_to_another_corpus_and_not_before(own, retriever, corpora):
     def after(questions):
-        log = QueryLog(own, 1, 30)
+        log = QueryLog(own.store, 1, 30)
         for question in questions:
             log.record(query(question), "", retriever)
         log.close()
@@ -150,7 +151,7 @@ def test_only_sound_teacher_answers_become_pairs_and_only_once(own):
 
 
 def test_what_status_and_ingest_call_needs_no_torch():
-    modules = "kb_distill.monitoring.drift, kb_distill.monitoring.learning"
+    modules = "kb_distill.monitoring.drift, kb_distill.teaching.adopting"
     script = f"import sys, {modules}; sys.exit(bool({{'torch', 'scipy'}} & {{*sys.modules}}))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kb_distill.cli import main
-from kb_distill.errors import KBError
-from kb_distill.results import Answer, Form, Layout, Nearby, Part, Source
+from kb_distill.core.errors import KBError
+from kb_distill.core.results import Answer, Form, Layout, Nearby, Part, Source
 from kb_distill.server.access import RateLimit, choose_keys, host_allowed
 from kb_distill.server.deny_list import DenyList
 from kb_distill.server.markdown import Renderer

@@ -12,6 +12,7 @@ import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from kb_distill.models.hub import ModelRef
 from kb_distill.server.options import MAX_BODY_BYTES
 
 CROSSING = "How long does an ordinary crossing take?"
@@ -188,7 +189,7 @@ def test_a_teacher_that_fails_in_the_middle_ends_the_stream_with_an_error(site, 
 
 def test_a_slow_teacher_holds_up_only_its_own_queue(site):
     body = {"question": GATE, "route": "teacher"}
-    with ThreadPoolExecutor() as pool, site.holding(site.desk.slow):
+    with ThreadPoolExecutor() as pool, site.holding(site.service.slow):
         waiting = [pool.submit(site.call, "/ask", body) for _ in range(3)]
         site.wait_for('queued{queue="teacher"} 3.0')
         refused = site.call("/ask", body)
@@ -200,7 +201,7 @@ def test_a_slow_teacher_holds_up_only_its_own_queue(site):
 
 def test_a_full_queue_refuses_and_the_rest_get_their_own_replies(site):
     questions = [f"Which enzyme digests sugar number {number}?" for number in range(6)]
-    with ThreadPoolExecutor(6) as pool, site.holding(site.desk.quick):
+    with ThreadPoolExecutor(6) as pool, site.holding(site.service.quick):
         replies = pool.map(site.ask, questions)
         site.wait_for('queued{queue="all"} 6.0')
         assert site.call("/ask", {"question": CROSSING}).json["error"]["code"] == "queue_full"
@@ -211,19 +212,35 @@ def test_a_full_queue_refuses_and_the_rest_get_their_own_replies(site):
 def test_a_question_whose_client_has_left_is_dropped(site):
     connection = HTTPConnection(site.url.removeprefix("http://"))
     headers = {"Authorization": f"Bearer {site.keys.by_role['read']}"}
-    with site.holding(site.desk.quick):
+    with site.holding(site.service.quick):
         connection.request("POST", "/ask", json.dumps({"question": CROSSING}), headers)
         site.wait_for('queued{queue="all"} 1.0')
         connection.close()
     site.wait_for('responses_total{status="499"} 1.0')
 
 
+def test_a_question_becomes_a_pair_only_if_an_admin_accepts_it(site):
+    site.kb.promote("v2")
+    kept, dropped = (site.ask(f"Who {verb} the boathouse gate?") for verb in ("secures", "shuts"))
+    assert site.logged(dropped).answered_by == "teacher"
+    waiting = {item["id"] for item in site.call("/admin/review", role="admin").json["asked"]}
+    assert {kept["id"], dropped["id"]} <= waiting
+    site.call(f"/admin/corrections/{dropped['id']}", {"verdict": "reject"}, "admin")
+    pair = site.call(f"/admin/corrections/{kept['id']}", {"verdict": "accept"}, "admin").json[
+        "pair"
+    ]
+    assert site.logged(dropped) is None and site.kb.pairs()[-1].question == kept["question"]
+    site.call(f"/admin/pairs/{pair}", {"verdict": "reject"}, "admin")
+    with site.kb.store() as store:
+        assert pair not in [stored.id for stored in store.pairs(rejected=True)]
+
+
 def test_promotion_and_rollback_drop_no_question(site):
-    with ThreadPoolExecutor() as pool, site.holding(site.desk.quick):
+    with ThreadPoolExecutor() as pool, site.holding(site.service.quick):
         before = pool.submit(site.ask, GATE)
         site.wait_for('queued{queue="all"} 1.0')
         subprocess.run(command(site.kb, "promote", "v2"), check=True)
-        site.desk.follower.unload_unused(site.desk.follower.now())
+        site.service.reloader.unload_unused(site.service.reloader.now())
     assert (before.result()["version"], before.result()["escalated"]) == ("v1", False)
     after = site.ask(GATE)
     assert (after["version"], after["escalated"]) == ("v2", True)
@@ -234,7 +251,7 @@ def test_promotion_and_rollback_drop_no_question(site):
 
 def test_a_trial_keeps_each_user_on_one_version(site):
     assert site.call("/admin/trial", {"version": "v2", "share": 0.5}, "admin").status == 200
-    trial = site.desk.follower.now().trial
+    trial = site.service.reloader.now().trial
     users = {trial.version_for(str(number)): str(number) for number in range(40)}
     for version in ("v1", "v1", "v2"):
         reply = site.ask(GATE, user=users[version])
@@ -249,7 +266,7 @@ def test_removed_text_leaves_the_log_and_even_a_waiting_answer(site, notes):
     earlier = site.ask(GATE)
     assert earlier["sources"][0]["doc"] == "notes.md" and site.logged(earlier)
     assert "PWNED" not in earlier["answer"]
-    with ThreadPoolExecutor() as pool, site.holding(site.desk.slow):
+    with ThreadPoolExecutor() as pool, site.holding(site.service.slow):
         waiting = pool.submit(site.ask, GATE, route="teacher")
         site.wait_for('queued{queue="teacher"} 1.0')
         subprocess.run(command(site.kb, "remove", "notes.md"), check=True)
@@ -261,7 +278,7 @@ def test_removed_text_leaves_the_log_and_even_a_waiting_answer(site, notes):
 
 def test_the_command_with_no_key_no_student_and_no_teacher(site, own):
     with own.store() as store:
-        store.set(active_version=None, teacher={"name": str(own.folder / "gone"), "revision": None})
+        store.update(active_version=None, teachers=[ModelRef(str(own.folder / "gone"))])
     environment = {k: v for k, v in os.environ.items() if not k.startswith("KB_DISTILL")}
     arguments = command(own, "serve", "--port", "0", "--json", "--rate-limit", "1", "--no-log")
     with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE) as process:

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kb_distill.documents.chunk import Chunk
-from kb_distill.retrieval.keywords import Keywords
+from kb_distill.core.chunk import Chunk
+from kb_distill.text.keywords import Keywords
 from kb_distill.text.matching import agreement, contains, find, is_grounded, key, tokens
 
 TEXT = (

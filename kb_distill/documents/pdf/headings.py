@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from kb_distill.documents.chunk import PageStart
+from kb_distill.core.chunk import PageStart
 from kb_distill.documents.contents_titles import CONTENTS_TITLE
 from kb_distill.documents.parts import Heading
 from kb_distill.documents.pdf.joining import Joiner

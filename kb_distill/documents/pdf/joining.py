@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 
 from kb_distill.documents.pdf.lines import Line
-from kb_distill.documents.sentences import CJK
+from kb_distill.text.sentences import CJK
 
 _WORD = re.compile(r"[^\W_]+")
 _COMPOUND = re.compile(r"(?<![^\W_])(?=([^\W_]+-[^\W_]+))")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from kb_distill.documents.sentences import LIST_MARKER
+from kb_distill.text.sentences import LIST_MARKER
 
 DOT_LEADER = re.compile(r"(?:\. ?){6}")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from kb_distill.documents.pdf.lines import DOT_LEADER, Line, Sheet, line_of
 from kb_distill.documents.pdf.rows import Cells, row_lines, rows_by_baseline
 from kb_distill.documents.pdf.rules import Rule
-from kb_distill.documents.sentences import LIST_MARKER
+from kb_distill.text.sentences import LIST_MARKER
 
 # As multiples of the font size.
 _HEADER_GAP = 0.9

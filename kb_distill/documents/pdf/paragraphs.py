@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from kb_distill.documents.chunk import PageStart
-from kb_distill.documents.parts import Block, Heading, Kind, Part
+from kb_distill.core.chunk import Kind, PageStart
+from kb_distill.documents.parts import Block, Heading, Part
 from kb_distill.documents.pdf.joining import Joiner
 from kb_distill.documents.pdf.lines import Line, body_size, line_spacing
-from kb_distill.documents.sentences import LIST_MARKER
-from kb_distill.documents.tables import row_text
+from kb_distill.text.sentences import LIST_MARKER
+from kb_distill.text.tables import row_text
 
 _MONO_WIDTH = 0.6  # of a character, as a multiple of the font size
 

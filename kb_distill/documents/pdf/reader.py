@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from kb_distill.core.errors import KBError
+from kb_distill.documents.keeping import kept
 from kb_distill.documents.parts import Reading
 from kb_distill.documents.pdf import ocr
 from kb_distill.documents.pdf.contents import without_contents
@@ -19,7 +22,6 @@ from kb_distill.documents.pdf.margins import without_margins
 from kb_distill.documents.pdf.outline import bookmarks, page_label
 from kb_distill.documents.pdf.pages import Page, is_right_to_left, read_page, scan_page
 from kb_distill.documents.pdf.paragraphs import gather_blocks
-from kb_distill.errors import KBError
 
 MAX_PAGES = 10_000
 
@@ -29,7 +31,10 @@ _STAMP_CHARS = 80
 
 
 def read_pdf(
-    path: Path, password: str | None = None, on_ocr: Callable[[int, int], None] | None = None
+    path: Path,
+    password: str | None = None,
+    on_ocr: Callable[[int, int], None] | None = None,
+    kept_in: Path | None = None,
 ) -> Reading:
     with closing(_open(path, password)) as pdf:
         if (count := len(pdf)) > MAX_PAGES:
@@ -47,7 +52,7 @@ def read_pdf(
         losses[number] = Loss.GARBLED if hopeless else Loss.NEEDS_OCR
     if ocr.is_installed():
         scans = [number for number in scans if losses[number] is Loss.NEEDS_OCR]
-        _scan_pages(_each(path, password, scans), len(scans), pages, losses, on_ocr)
+        _scan_pages(_each(path, password, scans), len(scans), pages, losses, on_ocr, kept_in)
 
     warnings = loss_warnings(path, losses)
     if not any(pages):
@@ -129,6 +134,7 @@ def _scan_pages(
     pages: list[list[Line]],
     losses: dict[int, Loss],
     on_ocr: Callable[[int, int], None] | None,
+    kept_in: Path | None,
 ) -> None:
     """Puts what OCR reads into `pages`, and brings `losses` up to date."""
     for done, (pdf, number) in enumerate(scans):
@@ -136,7 +142,8 @@ def _scan_pages(
             on_ocr(done, count)
         try:
             with closing(pdf[number - 1]) as page:
-                lines, legible = scan_page(page, number, page_label(pdf, number))
+                scan = partial(scan_page, page, number, page_label(pdf, number))
+                lines, legible = kept(kept_in, f"-page-{number}", tuple[list[Line], bool], scan)
         except pdfium.PdfiumError:
             losses[number] = Loss.DAMAGED
             continue

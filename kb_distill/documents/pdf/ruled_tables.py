@@ -10,8 +10,8 @@ from statistics import median
 from kb_distill.documents.pdf.lines import Line, Sheet, Word, line_of, lines_by_position
 from kb_distill.documents.pdf.rows import Cells, row_lines, rows_by_baseline
 from kb_distill.documents.pdf.rules import TOLERANCE, Rule
-from kb_distill.documents.sentences import CJK
-from kb_distill.documents.tables import MAX_SPANNING_CHARS
+from kb_distill.text.sentences import CJK
+from kb_distill.text.tables import MAX_SPANNING_CHARS
 
 _MAX_RULES = 400  # in one direction; a page with more is a chart
 _MAX_CELL_CHARS = 1500  # a frame round more text than this is the page's layout

@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from kb_distill.documents.pdf.lines import Line, Sheet, Word, clean, line_of
-from kb_distill.documents.sentences import SUPERSCRIPTS
+from kb_distill.text.sentences import SUPERSCRIPTS
 
 # PDFium puts this in place of a hyphen that ends a line, and of the line break after it.
 _END_HYPHEN = "\x02"

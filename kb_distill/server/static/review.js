@@ -1,15 +1,16 @@
-// The Review view: people's corrections, and then the pairs that the teacher doubted most.
+// The Review view: people's corrections, the pairs that the teacher doubted most, and the
+// questions that it had to answer.
 
 import { call } from "./api.js";
 import { button, byId, count, el, fill, passage, problemLine } from "./dom.js";
 
 export async function showReview() {
-  const { corrections, pairs, unreviewed } = await call("admin/review");
-  const left = { corrections: corrections.length, pairs: unreviewed };
+  const { corrections, pairs, asked, unreviewed } = await call("admin/review");
+  const left = { corrections: corrections.length + asked.length, pairs: unreviewed };
   const progress = el("p.quiet");
 
   function update() {
-    const waiting = `${count(left.corrections, "correction")} and ${count(left.pairs, "pair")}`;
+    const waiting = `${count(left.corrections, "question")} and ${count(left.pairs, "pair")}`;
     progress.textContent = `${waiting} to go, worst first. The next ingest obeys your verdicts.`;
   }
 
@@ -49,13 +50,15 @@ export async function showReview() {
     const badge = el("span.badge.teacher", "Correction");
     return card("corrections", item, item.correction, badge, el("span", given));
   };
+  const question = (item) =>
+    card("corrections", item, item.answer, el("span.badge.teacher", "Asked, and left to the teacher"));
   const pair = (item) => {
     const doubt = item.doubt !== null && `The teacher’s doubt: ${Math.round(100 * item.doubt)}%`;
     const badge = el("span.badge.student", `Pair ${item.id}`);
     return card("pairs", item, item.answer, badge, doubt && el("span", doubt));
   };
   update();
-  const cards = [...corrections.map(correction), ...pairs.map(pair)];
+  const cards = [...corrections.map(correction), ...pairs.map(pair), ...asked.map(question)];
   const body = cards.length ? [progress, cards] : el("p.quiet", "Nothing is waiting for review.");
   fill(byId("review"), el("h1", "Review"), body);
 }

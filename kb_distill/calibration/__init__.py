@@ -1,0 +1,1 @@
+"""Tries a student on held-out questions, and sets its threshold."""

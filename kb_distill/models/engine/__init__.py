@@ -1,0 +1,1 @@
+"""Runs models quickly: int8 kernels, token trees and generation."""

@@ -1,0 +1,1 @@
+"""`ingest` and `tune`. `method.py` reads top to bottom as the method."""

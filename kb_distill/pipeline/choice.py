@@ -1,0 +1,139 @@
+"""Settles which models an ingest uses, and that their licences allow it."""
+
+from pathlib import Path
+
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import listed, say
+from kb_distill.core.settings import TRAINING_OPTIONS, Language, Settings
+from kb_distill.models.chat import ChatTokenizer
+from kb_distill.models.consent import clean_url, confirm, withdraw
+from kb_distill.models.hardware import gpu_gigabytes
+from kb_distill.models.hub import ModelRef, pin
+from kb_distill.models.licences import OWN_CHOICE, Licence, read_licence, require_consent
+from kb_distill.store import Store
+from kb_distill.store.state import as_teachers, teachers_among
+
+# The reranker is no setting: the rule for declining reads its own scale of relevance.
+_BY_LANGUAGE = {
+    "en": {
+        "teacher": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "student": "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "embedder": "intfloat/e5-small-v2",
+        "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
+    },
+    "zh": {
+        "teacher": "Qwen/Qwen3-1.7B",
+        "student": "Qwen/Qwen3-0.6B",
+        "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "reranker": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+    },
+}
+# For either language, by the least GPU memory in GB that holds both in 16 bits with room to work.
+_BY_GPU = {
+    40: {"teacher": "Qwen/Qwen3-14B", "student": "Qwen/Qwen3-1.7B"},
+    22: {"teacher": "Qwen/Qwen3-8B", "student": "Qwen/Qwen3-0.6B"},
+    12: {"teacher": "Qwen/Qwen3-4B-Instruct-2507", "student": "Qwen/Qwen3-0.6B"},
+}
+_REMEMBERED = ("mask", "max_error", "closed_book", "learn_from_use")
+
+
+def default_models(language: str, gigabytes: float) -> dict[str, str]:
+    larger = next((models for least, models in _BY_GPU.items() if gigabytes >= least), {})
+    return _BY_LANGUAGE[language] | larger
+
+
+def choose_models(store: Store, settings: Settings, language: str) -> dict[str, ModelRef]:
+    """Each model as named now, else as last used here, else the default; fetched if needed."""
+    turned_chinese = language == "zh" and store.state.language != "zh"
+    models = {}
+    for role, default in default_models(language, gpu_gigabytes()).items():
+        last = store.state.models.get(role, ModelRef(default))
+        if turned_chinese and last.name == _BY_LANGUAGE["en"][role]:
+            last = ModelRef(default)
+        models[role] = last
+    for role in ("student", "embedder"):
+        if named := getattr(settings, role):
+            models[role] = _named(str(named), [models[role]])
+    teachers = [models["teacher"], *store.state.teachers[1:]]
+    if settings.teacher_url:
+        teachers = _served(store, settings.teacher_url, settings.teachers)
+    elif settings.teachers:
+        teachers = [_named(name, teachers) for name in settings.teachers]
+    if len({bool(ref.url) for ref in teachers}) > 1:
+        raise KBError("An ensemble is all local, or all on one server. Give --teacher-url again.")
+    models |= as_teachers(list(dict.fromkeys(teachers)))
+    used = [role for role in models if not (settings.index_only and _distils(role))]
+    licences = {} if settings.index_only else _check_licences(store, settings, models)
+    needed = [role for role in used if not models[role].url]
+    models |= dict(zip(needed, pin([models[role] for role in needed]), strict=True))
+    for role in filter(_distils, needed):
+        ChatTokenizer(models[role].folder())  # an unfit model fails now, and is not remembered
+    store.update(licences=store.state.licences | licences)
+    return models
+
+
+def remember(
+    store: Store, models: dict[str, ModelRef], settings: Settings, language: Language
+) -> None:
+    """The models and options, for later runs. Consent holds for the current address alone."""
+    teachers, before = teachers_among(models), store.state.teachers
+    if before and before[0].url and before[0].url != teachers[0].url:
+        withdraw(store.folder, before[0].url)
+    if settings.teacher_url and teachers[0].url:
+        confirm(store.folder, teachers[0].url)
+    given = {name: value for name in _REMEMBERED if (value := getattr(settings, name)) is not None}
+    if given.get("max_error") == 1:  # any student meets that, so it stands for no bound
+        given["max_error"] = None
+    store.update(
+        teachers=teachers,
+        language=language,
+        training={name: getattr(settings, name) for name in TRAINING_OPTIONS},
+        **{role: models[role] for role in ("student", "embedder", "reranker")},
+        **given,
+    )
+
+
+def _distils(role: str) -> bool:
+    return role == "student" or role.startswith("teacher")
+
+
+def _named(name: str, last: list[ModelRef]) -> ModelRef:
+    """A model that was used last time stays at the same revision."""
+    name = str(Path(name).resolve()) if Path(name).is_dir() else name
+    return next((ref for ref in last if ref.name == name), ModelRef(name))
+
+
+def _served(store: Store, address: str, names: list[str]) -> list[ModelRef]:
+    from kb_distill.models.server import Server, check_server
+
+    url = clean_url(address)
+    if not names:
+        offered, last = Server(url, "").models(), [ref.name for ref in store.state.teachers]
+        same = last and {*last} <= {*offered}
+        if len(offered) != 1 and not same:
+            raise KBError(
+                f"Name a model with --teacher. {url} has {listed(offered, 10) or 'none'}."
+            )
+        names = last if same else offered
+    for name in names:
+        check_server(Server(url, name))
+    return [ModelRef(name, url=url) for name in names]
+
+
+def _check_licences(
+    store: Store, settings: Settings, models: dict[str, ModelRef]
+) -> dict[str, str]:
+    """Licences by model name. One that is on record for its model has been accepted before."""
+    recorded, licences = store.state.licences, {}
+    for role in sorted(filter(_distils, models), key=lambda role: role == "student"):
+        ref = models[role]
+        licence = OWN_CHOICE if ref.url else read_licence(ref)
+        if licence is None:
+            pin([ref])  # says what is wrong, unless the model is on disk without its card
+            name = recorded.get(ref.name, "unknown")
+            licence = Licence(name, True, "its model card cannot be fetched")
+        if not settings.accept_licence and recorded.get(ref.name) != licence.name:
+            require_consent(role, ref, licence)
+        say(f"The {role} is {ref.name}. Licence: {licence.name}.")
+        licences[ref.name] = licence.name
+    return licences

@@ -1,0 +1,126 @@
+"""`ingest`, from top to bottom: choose, index, label, train, calibrate, score, publish."""
+
+import gc
+import shutil
+import time
+from functools import partial
+
+from kb_distill.answering.answerer import Answerer
+from kb_distill.calibration.held_out import Trial, draw_trials, run_trials
+from kb_distill.core.errors import KBError
+from kb_distill.core.progress import say
+from kb_distill.core.settings import Language, Settings, parse_budget
+from kb_distill.core.workers import Workers
+from kb_distill.pipeline.changes import Changes
+from kb_distill.pipeline.choice import choose_models, remember
+from kb_distill.pipeline.indexing import contents, index
+from kb_distill.pipeline.judging import judge_and_publish, recalibrate
+from kb_distill.pipeline.plan import Plan, Run
+from kb_distill.retrieval.search import Retriever
+from kb_distill.store import Store, versions
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.store.versions import Recipe
+from kb_distill.teaching.adopting import adopt
+from kb_distill.teaching.labelling import drop_outdated, label, require_pairs
+from kb_distill.teaching.opening import local_teacher, open_teacher
+from kb_distill.teaching.rewording import reword
+from kb_distill.teaching.teacher import Teacher
+from kb_distill.text.language import language_of
+from kb_distill.text.prompting import TEACHER_FILES, Prompts
+
+
+def ingest(
+    store: Store, changes: Changes, settings: Settings, started: float, workers: Workers
+) -> float:
+    """`changes` has been read. Returns the seconds since `started`, downloads aside."""
+    prompts = Prompts(store.folder / "prompts")
+    language = _language(store, changes)
+    before_downloads = time.monotonic()
+    models = choose_models(store, settings, language)
+    started += time.monotonic() - before_downloads
+    end = started + parse_budget(settings.budget)
+
+    with index(store, changes, models["embedder"], end, workers):
+        remember(store, models, settings, language)
+    if not settings.index_only:
+        say("The index is ready.")
+        _distil(store, settings, prompts, end, workers)
+        # A new `max_error` also applies to a student that this run did not replace.
+        active = versions.active_version(store)
+        if active and active[1].max_error != store.state.max_error:
+            recalibrate(store, Answerer(store), store.state)
+    return time.monotonic() - started
+
+
+def _distil(
+    store: Store, settings: Settings, prompts: Prompts, end: float, workers: Workers
+) -> None:
+    """Runs whatever is left to do after the index, by `end` on the clock of `time.monotonic`."""
+    keys = " ".join(teacher.key for teacher in store.state.teachers)
+    store.update(labeller=f"{keys} {prompts.fingerprint(TEACHER_FILES)}")
+    corpus = MaskedCorpus(store)
+    drop_outdated(store, corpus, prompts)
+    if store.state.learn_from_use and (adopted := adopt(store)):
+        say(f"{adopted} questions that the teacher had to answer for the server become pairs.")
+
+    recipe = Recipe.of(store, prompts, settings)
+    # More pairs would void the checkpoint, so interrupted training is finished first.
+    chunks = 0 if recipe.checkpoint(store.folder).exists() else len(store.requests_due())
+    if not chunks and _already_trained(store, recipe, settings):
+        return
+    plan = Plan.until(end, chunks, closed_book=store.state.closed_book)
+    say(plan.describe())
+    run = Run(store, settings, prompts, corpus, plan, Retriever(store))
+
+    trials = _teach(run, workers)
+    gc.collect()  # the teacher's memory is needed for training
+    recipe = Recipe.of(store, prompts, settings)
+    if _already_trained(store, recipe, settings):
+        return
+    draft = versions.new_draft(store.folder)
+    from kb_distill.pipeline.training import train_version  # whose libraries are slow to import
+
+    training = train_version(run, recipe, draft)
+    gc.collect()
+    judge_and_publish(run, recipe, draft, training, trials)
+    shutil.rmtree(versions.checkpoint_folder(store.folder), ignore_errors=True)
+
+
+def _teach(run: Run, workers: Workers) -> list[Trial]:
+    """All that needs the teacher, so that it and the student are never in memory together."""
+    store, corpus, prompts, seed = run.store, run.corpus, run.prompts, run.settings.seed
+    state = store.state
+    # A server is asked from here, so that its key stays on this machine.
+    spread = workers.elsewhere and not state.teachers[0].url
+    if run.plan.unlabelled and spread:
+        load = partial(local_teacher, state.teachers, prompts)
+        label(store, corpus, load, run.plan.labelling, seed, workers)
+    with open_teacher(store, corpus, state.teachers, prompts) as (backend, reader):
+        if run.plan.unlabelled and not spread:
+            label(store, corpus, partial(Teacher, backend, prompts), run.plan.labelling, seed)
+        require_pairs(store)
+        if state.closed_book:
+            reword(store, corpus, backend, prompts, run.plan.rewording, seed)
+        trials = draw_trials(corpus, seed, state.calibration_questions)
+        deadline = run.plan.teacher_scoring
+        return run_trials("Testing", trials, {"teacher": reader}, run.search, deadline)
+
+
+def _language(store: Store, changes: Changes) -> Language:
+    languages = {language_of(c.text for c in d.chunks) for d in contents(store, changes)}
+    if not languages:
+        raise KBError(f"{store.folder} holds no documents. Name some: `kb-distill ingest PATH`.")
+    return "zh" if "zh" in languages else "en"
+
+
+def _already_trained(store: Store, recipe: Recipe, settings: Settings) -> bool:
+    """On these pairs, in this way, and for all the epochs."""
+    name, version = versions.latest_of(store, recipe) or ("", None)
+    if version is None or not version.is_finished(settings.epochs):
+        return False
+    active = versions.active_version(store)
+    if active is None or versions.is_outdated(store, active[1]):
+        versions.activate(store, name)
+    shutil.rmtree(versions.checkpoint_folder(store.folder), ignore_errors=True)
+    say(f"Nothing new since {name}. The active version is {store.state.active_version}.")
+    return True

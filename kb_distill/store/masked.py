@@ -1,0 +1,43 @@
+"""A knowledge base's chunks and pairs as a model may learn them: with personal data replaced."""
+
+from dataclasses import replace
+from functools import cache
+
+from kb_distill.privacy.masking import Masker
+from kb_distill.store import Pair, Store, StoredChunk, chunk_digest
+
+
+def masker_of(store: Store) -> Masker:
+    return Masker(store.state.secret, store.state.mask)
+
+
+class MaskedCorpus:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._originals = {chunk.id: chunk for chunk in store.chunks()}
+        self.masker = masker_of(store)
+        self.chunk = cache(self._chunk)
+
+    def pairs(self, *, soft_targets: bool = False) -> list[Pair]:
+        """The teacher writes from masked text, so it is mostly people's pairs that change here."""
+        return [self.pair(pair) for pair in self._store.pairs(soft_targets=soft_targets)]
+
+    def of_document(self, name: str) -> list[StoredChunk]:
+        """Its chunks, unmasked."""
+        return [chunk for chunk in self._originals.values() if chunk.doc == name]
+
+    def _chunk(self, number: int) -> StoredChunk:
+        """Its `digest` is that of the masked text."""
+        chunk = self._originals[number]
+        section = chunk.section and self.masker.mask(chunk.section)
+        masked = replace(chunk, text=self.masker.mask(chunk.text), section=section)
+        return replace(masked, digest=chunk_digest(masked))
+
+    def pair(self, pair: Pair) -> Pair:
+        keep, source = (
+            f"{chunk.section or ''}\n{chunk.text}"
+            for chunk in (self.chunk(pair.chunk), self._originals[pair.chunk])
+        )
+        question, answer = (self.masker.mask(t, keep, source) for t in (pair.question, pair.answer))
+        soft_targets = pair.soft_targets if answer == pair.answer else b""
+        return replace(pair, question=question, answer=answer, soft_targets=soft_targets)

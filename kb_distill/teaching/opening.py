@@ -1,0 +1,61 @@
+"""Opens the teacher, on this machine or behind a URL, for an ingest."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from kb_distill.answering.reader import ModelReader, Reader
+from kb_distill.core.progress import say
+from kb_distill.models.hub import ModelRef
+from kb_distill.models.language_model import load_model
+from kb_distill.privacy.masking import Masker
+from kb_distill.store import Store
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.teaching.backend import LocalBackend, TeacherBackend
+from kb_distill.teaching.ensemble import Ensemble
+from kb_distill.teaching.teacher import Teacher
+from kb_distill.text.prompting import Prompts
+
+_CHARACTERS_A_TOKEN = 3
+
+
+def local_teacher(refs: Sequence[ModelRef], prompts: Prompts) -> Teacher:
+    """For a worker, which only labels."""
+    return Teacher(_together([LocalBackend(load_model(ref.folder())) for ref in refs]), prompts)
+
+
+@contextmanager
+def open_teacher(
+    store: Store, corpus: MaskedCorpus, refs: Sequence[ModelRef], prompts: Prompts
+) -> Iterator[tuple[TeacherBackend, Reader]]:
+    """Of several teachers, all speak and the first reads."""
+    if not refs[0].url:
+        say(f"Loading {' and '.join(ref.name for ref in refs)} ...")
+        models = [load_model(ref.folder()) for ref in refs]
+        yield _together(list(map(LocalBackend, models))), ModelReader(models[0], prompts.answer)
+        return
+    from kb_distill.answering.remote import RemoteReader
+    from kb_distill.models.server import Server, check_context
+    from kb_distill.teaching.remote import RemoteBackend
+
+    servers = [Server(ref.url or "", ref.name, store.folder) for ref in refs]
+    due = store.requests_due()
+    if chunks := [chunk for chunk in store.chunks() if chunk.id in due]:
+        longest = corpus.chunk(max(chunks, key=lambda chunk: len(chunk.text.encode())).id)
+        conversation = prompts.answer(longest, "What does it say?")
+        each = sum(len(message.content.encode()) for message in conversation) // _CHARACTERS_A_TOKEN
+        most = (1 + len(refs)) * sum(due.values())
+        cost = f"at most {most:,} requests, or about {most * each:,} tokens"
+        say(f"Labelling sends {refs[0].url} {cost}.")
+        for server in servers:
+            check_context(server, conversation)
+    try:
+        # Held-out questions are tried on passages that are masked already.
+        reader = RemoteReader(servers[0], prompts, Masker("", "none"))
+        yield _together(list(map(RemoteBackend, servers))), reader
+    finally:
+        read, written = (sum(s.tokens[kind] for s in servers) for kind in ("read", "written"))
+        say(f"The server read {read:,} tokens and wrote {written:,}.")
+
+
+def _together(backends: Sequence[TeacherBackend]) -> TeacherBackend:
+    return backends[0] if len(backends) == 1 else Ensemble(backends)

@@ -1,0 +1,56 @@
+"""A server as the teacher that labels."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from kb_distill.answering.reader import MAX_ANSWER_TOKENS
+from kb_distill.models import byte_targets
+from kb_distill.models.server import Completion, Server, declines, with_request
+from kb_distill.teaching.backend import Conversation, Spoken
+
+_AT_ONCE = 8  # requests
+
+
+class RemoteBackend:
+    fingerprint = byte_targets.FINGERPRINT
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+
+    def write(
+        self,
+        conversations: Sequence[Conversation],
+        starts: Sequence[str],
+        max_tokens: int,
+        temperature: float,
+        seed: int,
+    ) -> list[Spoken]:
+        def one(index: int) -> Completion:
+            # The protocol cannot start a reply for the model, so it is asked to.
+            messages, start = conversations[index], starts[index]
+            asked = with_request(messages, f'Begin with "{start}".') if start else messages
+            own_seed = (seed + index) % 2**31
+            return self._server.complete(asked, max_tokens, temperature=temperature, seed=own_seed)
+
+        return [Spoken(c.text, c.finished) for c in _concurrently(one, len(conversations))]
+
+    def answer(self, conversations: Sequence[Conversation], firsts: Sequence[str]) -> list[Spoken]:
+        def one(index: int) -> Completion:
+            messages = conversations[index]
+            return self._server.complete(messages, MAX_ANSWER_TOKENS, temperature=0, logprobs=True)
+
+        return [
+            Spoken(c.text, c.finished and not declines(c.text), byte_targets.to_bytes(c.spelling))
+            for c in _concurrently(one, len(conversations))
+        ]
+
+    def spell(self, soft_targets: bytes) -> bytes:
+        return soft_targets
+
+
+def _concurrently(request: Callable[[int], Completion], count: int) -> list[Completion]:
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        return list(pool.map(request, range(count)))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,116 @@
+import math
+import random
+import shutil
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kb_distill import KBError
+from kb_distill.core.chunk import Chunk
+from kb_distill.models.language_model import load_model
+from kb_distill.store import Store
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.teaching import checks
+from kb_distill.teaching.backend import LocalBackend, Spoken
+from kb_distill.teaching.labelling import due_chunks, label, require_pairs
+from kb_distill.teaching.requests import choose_requests
+from kb_distill.teaching.teacher import Teacher
+from kb_distill.text.prompting import Prompts, draft_text
+
+CHUNK = Chunk(
+    "The ferry opened in 1987 and carries twelve cars. Her hull is painted ochre so that it "
+    "stands out. To begin a shift, type `sulmctl watch open`. Dogs are not allowed on the ramp.",
+    "The ferry",
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "reason"),
+    [
+        ("When did the ferry open?", "1987", None),
+        ("Are dogs allowed on the ramp?", "no", None),
+        ("Why?", "1987", checks.MALFORMED),
+        ("What year does the excerpt give?", "1987", checks.DEPENDENT),
+        ("What does she carry?", "twelve cars", checks.DEPENDENT),
+        ("How many hulls has the ferry?", "ochre", checks.MISFIT),
+        ("What is painted ochre on the hull?", "the hull", checks.GIVEAWAY),
+        ("When did the ferry close?", "1999", checks.UNGROUNDED),
+        ("Is Paris in southern France?", "no", checks.UNGROUNDED),
+    ],
+)
+def test_drafts_are_dropped_for_a_named_reason(question, answer, reason):
+    assert checks.check_draft(question, answer, CHUNK) == reason
+
+
+def test_the_second_answer_must_agree_and_be_grounded():
+    assert checks.check_second_answer("twelve", "Twelve cars.", CHUNK) is None
+    assert checks.check_second_answer("twelve", "1987", CHUNK) == checks.DISAGREE
+    assert checks.check_second_answer("no", "no cars", CHUNK) == checks.DISAGREE
+    assert checks.check_second_answer("twelve", "twelve buses", CHUNK) == checks.UNGROUNDED
+
+
+def test_repeats_and_rewordings_are_duplicates():
+    first = "When did the ferry first open?"
+    assert checks.check_new("When did the ferry open?", [first], set()) == checks.DUPLICATE
+    assert checks.check_new(first.upper(), [], {checks.question_key(first)}) == checks.DUPLICATE
+    assert checks.check_new("When did the ramp close?", [first], set()) is None
+
+
+def test_requests_cover_every_kind_that_the_text_offers():
+    requests = choose_requests(CHUNK, 100, random.Random(0))
+    assert {request.kind for request in requests} == {"fact", "howto", "why", "yes", "no"}
+    assert all("so that" in r.excerpt for r in requests if r.kind == "why")
+
+
+@given(st.text("aB1 .:\n`?", max_size=300), st.integers(0, 20))
+def test_requests_are_bounded_and_quote_the_chunk(text, count):
+    requests = choose_requests(Chunk(text + CHUNK.text, None), count, random.Random(0))
+    assert min(count, 8) <= len(requests) <= count
+    assert all(request.excerpt in text + CHUNK.text for request in requests)
+
+
+def test_any_stopping_point_is_spread_over_the_book(tmp_path):
+    store = Store(tmp_path, create=True)
+    store.put_document("/book.txt", "", [Chunk(str(n), None) for n in range(300)])
+    order = [int(chunk.text) for chunk in due_chunks(store)]
+    assert sorted(order) == list(range(300))
+    for count in (10, 30, 100):
+        gaps = [b - a for a, b in pairwise([0, *sorted(order[:count]), 300])]
+        assert max(gaps) <= 3 * 300 / count
+
+
+def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("kb_distill.teaching.teacher._MAX_DRAFT_TOKENS", {"en": 2})
+    shutil.copytree(indexed.folder, tmp_path, dirs_exist_ok=True)
+    store = Store(tmp_path)
+    store.update(labeller="cut short")
+    teacher = Teacher(LocalBackend(load_model(small_model)), Prompts())
+    store.put_document(store.documents()[0].path, "", [CHUNK])
+    label(store, MaskedCorpus(store), lambda: teacher, math.inf, seed=0)
+    assert set(store.drops()) == {checks.MALFORMED}
+    with pytest.raises(KBError, match=r"(?s)no usable pairs \(malformed.*'Question: "):
+        require_pairs(store)
+
+
+@pytest.mark.parametrize(("closed_book", "rounds"), [(False, 1), (True, 3)])
+def test_the_closed_book_gets_further_rounds_and_no_pair_twice(tmp_path, closed_book, rounds):
+    class Repetitive:
+        fingerprint, batches = "", 0
+
+        def write(self, conversations, *arguments, **options):
+            self.batches += 1
+            questions = ["When did the ferry open?", f"What happened at try {self.batches}?"]
+            texts = [draft_text(questions[n % 2], "1987") for n in range(len(conversations))]
+            return [Spoken(text, True) for text in texts]
+
+        def answer(self, conversations, firsts):
+            return [Spoken(first, True) for first in firsts]
+
+    store, backend = Store(tmp_path, create=True), Repetitive()
+    store.update(labeller="repetitive", closed_book=closed_book)
+    store.put_document("/ferry.txt", "", [CHUNK])
+    label(store, MaskedCorpus(store), lambda: Teacher(backend, Prompts()), math.inf, seed=0)
+    assert backend.batches == rounds
+    assert len(store.pairs()) == 1 + rounds

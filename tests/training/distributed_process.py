@@ -1,0 +1,31 @@
+"""What `test_training.py` launches: each process of a data-parallel training."""
+
+import math
+import sys
+from pathlib import Path
+
+from datasets import load_from_disk
+
+from kb_distill.core.settings import Settings
+from kb_distill.models.hub import ModelRef
+from kb_distill.training import distributed, trainer
+
+student, folder = map(Path, sys.argv[1:])
+
+
+def lead():
+    assert distributed.size() == 2
+    settings, examples = Settings(epochs=2), load_from_disk(folder / "examples")
+    distributed.enlist(ModelRef(str(student)), settings)
+    trainer.train(
+        ModelRef(str(student)),
+        None,
+        examples,
+        settings,
+        math.inf,
+        folder / "two.pt",
+        folder / "two",
+    )
+
+
+distributed.run(lead)
