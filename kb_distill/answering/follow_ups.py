@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from bm25s.stopwords import STOPWORDS_EN_PLUS
+
 from kb_distill.answering.routing import DOUBTFUL, best_relevance
 from kb_distill.core.results import Answer, Turn
 from kb_distill.core.settings import MAX_QUESTION_CHARS
-from kb_distill.text.intent import is_question
+from kb_distill.text.intent import intent_of, is_question
 from kb_distill.text.keywords import terms
 
 if TYPE_CHECKING:
@@ -29,7 +31,8 @@ _FRAGMENT = re.compile(
     rf"|(?=(?:{_PREPOSITION}) ))(?:(?P<preposition>{_PREPOSITION}) )?(?P<thing>\S+(?: \S+){{0,3}})"
     r"|(?:那么?|还有)?[，\s]*(?P<chinese>.{1,16}?)\s*呢"
 )
-_MORE = frozenset(terms("give show tell explain elaborate go example detail please exactly else"))
+_MORE = "give show tell explain elaborate go example examples detail details please exactly else"
+_ASKS_FOR_MORE = {*_MORE.split(), *STOPWORDS_EN_PLUS}
 _PRONOUN = re.compile(r"(?i)\b(?:(its|their|his)|it|they|them|he|she|him|her|that(?=\W*$))\b")
 _WORD = re.compile(r"[A-Za-z0-9À-ɏ%-](?:[\wÀ-ɏ.+#/%-]*[\wÀ-ɏ+#%])?", re.ASCII)
 _ARTICLE = r"(?:\b(?:the|an?|my|our|your) )?"
@@ -41,8 +44,9 @@ def stand_alone(question: str, history: Sequence[Turn | Answer], retriever: "Ret
     fragment = _FRAGMENT.fullmatch(question.strip().rstrip("?？.!。 "))
     if fragment and is_question(f"{fragment['thing']}?"):
         fragment = None
-    pronoun, bare = _PRONOUN.search(question), set(terms(question)) <= _MORE
-    if not turns or not (fragment or pronoun or bare):
+    pronoun = _PRONOUN.search(question)
+    bare = question.isascii() and set(re.findall(r"\w+", question.lower())) <= _ASKS_FOR_MORE
+    if not turns or not (fragment or pronoun or bare) or intent_of(question).wants == "summary":
         return question
     *earlier, last = turns
     previous = getattr(last, "read_as", None) or stand_alone(last.question, earlier, retriever)

@@ -27,6 +27,8 @@ from kb_distill.answering.follow_ups import stand_alone
             "Which package can read Stata files?",
         ),
         (["When is the cable replaced?"], "why?", "When is the cable replaced? why?"),
+        (["Who made the cable?"], "what is this about?", None),
+        (["Who made the cable?"], "what is R?", None),
         (["Hi"], "about fares", None),
         (["如何在Linux上安装？"], "那Windows呢？", "如何在Windows上安装？"),
         (["Who made the cable?"], "And who runs the service?", None),

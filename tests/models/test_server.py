@@ -166,7 +166,7 @@ def test_the_fallback_sends_stand_ins_and_only_for_its_owner(fake, tmp_path, mon
     def the_address(body):
         return reply(next(w for w in body["messages"][-1]["content"].split() if "@" in w)[:-1])
 
-    fake.usual, question = the_address, "Where do I write for refunds?"
+    fake.usual, question = the_address, "Which address takes refunds?"
     assert kb.ask(question).answer == "refunds@example.org"
     assert "refunds@" not in json.dumps(fake.requests)
     assert KEY.encode() not in (kb.folder / "kb.sqlite").read_bytes()

@@ -72,7 +72,7 @@ def test_format_2_opens_whole_and_answers(tmp_path):
     assert kb.chunks()[1].headings == ("The ferry", 'The "north" lamp')
     assert {"accepted", "edited"} <= {pair.review for pair in kb.pairs()}
     with kb.store() as store:
-        assert [query.answer for query in store.unsettled_teacher_answers()] == ["Ada Quill"]
+        assert (store.query("q1").answer, store.query("q1").form) == ("Ada Quill", "phrase")
         assert (store.state.training["epochs"], store.state.max_error) == (1, 0.2)
         assert [ref.name for ref in store.state.teachers] == [kb.versions()[0].teacher]
         store.update(labeller="another teacher")

@@ -78,7 +78,8 @@ def test_an_admin_corrects_reviews_and_promotes(page, site):
     turn.get_by_role("button", name="Show the whole passage").click()
     expect(turn.locator("blockquote")).to_contain_text("checked for rot")
     turn.get_by_label("Thumbs down").click()
-    turn.get_by_label("Correction").press_sequentially("butter")
+    expect(turn.get_by_label("Correction")).to_be_focused()
+    page.keyboard.type("butter")
     turn.get_by_role("button", name="Send").click()
     expect(turn.get_by_text("An admin will review")).to_be_visible()
 
