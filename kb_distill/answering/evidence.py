@@ -10,9 +10,11 @@ from kb_distill.answering.divisions import find_division, names_a_number
 from kb_distill.answering.extracting import SELECTION, Extractor, Selection
 from kb_distill.answering.outlining import outline, places
 from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, best_relevance
+from kb_distill.retrieval.encoders import titled
 from kb_distill.retrieval.search import SHORTLIST, Hit
 from kb_distill.store import StoredChunk
-from kb_distill.text.intent import Intent, intent_of
+from kb_distill.text.intent import Intent, intent_of, is_question
+from kb_distill.text.keywords import terms
 
 Search = Callable[[str, int], list[Hit]]
 
@@ -37,7 +39,7 @@ def gather(
     if intent.wants == "summary" and not topic:
         intent = replace(intent, queries=(question,))
     found = {query: search(query, SHORTLIST) for query in (*intent.queries, *intent.sides)}
-    relevance = {query: best_relevance(hits[:PASSAGES]) for query, hits in found.items()}
+    relevance = {query: _relevance(query, hits) for query, hits in found.items()}
     best = max(intent.queries, key=relevance.__getitem__)
     answered = {q: hits for q, hits in found.items() if q == best or relevance[q] >= IRRELEVANT}
     parts = {query: answered[query] for query in intent.queries if query in answered}
@@ -57,3 +59,10 @@ def gather(
     if intent.wants == "summary" and names_a_number(topic):  # which the book does not have
         return replace(evidence, relevance=-math.inf)
     return evidence
+
+
+def _relevance(query: str, hits: Sequence[Hit]) -> float:
+    """The reranker learnt from questions, and can miss a bare keyword that the passage has."""
+    wanted = set(terms(query))
+    found = wanted and not is_question(query) and wanted <= set(terms(titled(hits[0].chunk)))
+    return max(best_relevance(hits[:PASSAGES]), DOUBTFUL if found else -math.inf)

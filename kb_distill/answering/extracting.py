@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise, takewhile
 
 from kb_distill.answering.choosing import Reading, supporting_sentence
 from kb_distill.answering.citing import BookUnit, Piece, quoted, with_main
@@ -10,13 +10,14 @@ from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 from kb_distill.text.keywords import terms
 from kb_distill.text.matching import find, is_yes_or_no
-from kb_distill.text.units import units_of
+from kb_distill.text.units import count_words, units_of
 
 Scores = dict[BookUnit, float]
 
 _PASSAGES, _MAX_GAP = 4, 6.0  # that are rated; the gap is in a hit's score
 _LONGEST_LIST, _LONGEST_STEPS = 200, 400  # words that one unit brings with it
 _BRIDGE = 12  # words. Between two units, one such as "Instead, do:" is never left out
+_DESCRIBES = 6  # words; a shorter unit is a label or a "See also"
 _SURE = 6.0  # relevance
 _EACH_PART = 0.7  # of the words, where a question has several parts
 
@@ -42,7 +43,7 @@ class Selection:
     words: float = 80
     reach_of_steps: float = 0.95
     words_of_steps: float = 110
-    least_words: float = 30  # a heading or a symptom alone only repeats the question
+    least_words: float = 30  # of prose, since an error message alone only repeats the question
 
 
 SELECTION = Selection()
@@ -112,7 +113,7 @@ class Extractor:
                     + weight.apart * (listed or far) * (relevance[index] - relevance[best])
                     + weight.gap * gap
                     + weight.top * (hit is hits[0]) * min(max(hit.relevance / _SURE, 0), 1)
-                    + weight.code * any(span.kind == "code" for span in unit.spans)
+                    + weight.code * _has_code(unit)
                     + weight.shared * len(asked & set(terms(unit.text))) / max(len(asked), 1)
                     + weight.follows * (self._steps and behind > 0 and not listed) / max(behind, 1)
                 )
@@ -131,7 +132,7 @@ class Extractor:
         for scores in shares:
             chosen = self._answer(scores, words, reach, first) | chosen
         for scores in self._sides if self._parts else ():
-            best = max(scores, key=scores.__getitem__)
+            best = max(scores, key=lambda unit: (unit.words >= _DESCRIBES, scores[unit]))
             chosen = dict.fromkeys(self._with_context(best), min(chosen.values())) | chosen
         return chosen
 
@@ -143,15 +144,24 @@ class Extractor:
         ranks = {unit: score + opens * (unit in self._opening) for unit, score in scores.items()}
         chosen = {needed: scores[best] for unit in first for needed in self._with_context(unit)}
         chosen = dict.fromkeys(self._with_context(best), scores[best]) | chosen
-        for unit in sorted(ranks, key=lambda unit: -ranks[unit]):
+        ranked = sorted(ranks, key=lambda unit: -ranks[unit])
+        for unit in ranked:
             more = dict.fromkeys(self._with_context(unit), scores[unit]) | chosen
             if ranks[unit] >= scores[best] - reach and _length(more) <= words:
                 chosen = more
-        for unit in self._all[self._all.index(best) + 1 :]:
-            enough = _length(chosen) >= self._selection.least_words
-            if enough or not _one_section(best.chunk, unit.chunk):
+        # Too short a reply reads on, and past its section's end turns to the next passage.
+        following = takewhile(
+            lambda unit: _one_section(best.chunk, unit.chunk),
+            self._all[self._all.index(best) + 1 :],
+        )
+        elsewhere = (unit for unit in ranked if not _one_section(best.chunk, unit.chunk))
+        for unit in [*following, *islice(elsewhere, 0 if _has_code(best) else 1)]:
+            prose = (span.text for one in chosen for span in one.spans if span.kind != "code")
+            if sum(map(count_words, prose)) >= self._selection.least_words:
                 break
-            chosen = dict.fromkeys(self._with_context(unit), scores[best]) | chosen
+            chosen = (
+                dict.fromkeys(self._with_context(unit), scores.get(unit, scores[best])) | chosen
+            )
         for before, unit in self._next.items():
             between = before in chosen and self._next.get(unit) in chosen
             room = max(words - _length(chosen), _BRIDGE)
@@ -205,6 +215,10 @@ def _titled(unit: BookUnit) -> str:
     header = unit.lead.text if unit.lead and unit.lead.kind == "table" else ""
     heading = (unit.chunk.section or "").rpartition(" > ")[2]
     return "\n".join(filter(None, [heading, header, unit.text]))
+
+
+def _has_code(unit: BookUnit) -> bool:
+    return any(span.kind == "code" for span in unit.spans)
 
 
 def _length(units: Iterable[BookUnit]) -> int:

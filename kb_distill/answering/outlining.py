@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import TypeVar
 
 from kb_distill.answering.citing import BookUnit, Piece, cite, quoted
@@ -24,6 +24,7 @@ _SAYS_WHAT_IT_IS = re.compile(
     r"(?i)(?:in )?this (?:\w+ )?(?:book|document|manual|handbook|guide|chapter|paper|section)\b"
     r"|本(?:书|章|文|手册)"
 )
+_INTRODUCTION = re.compile(r"(?i)introduction|preface|abstract|overview|前言|简介|引言")
 _SMALL_PRINT = re.compile(r"(?i)copyright|©|licen[sc]e|permission is|redistribut|warrant|https?:")
 _LEANS_ON_MORE = re.compile(r"(?i)(?:yes|no|see|for (?:more|example)|but|and|also|however|so)\b")
 
@@ -67,10 +68,10 @@ def outline(division: Division) -> tuple[list[Piece], list[BookUnit]]:
     pieces = [Piece(division.title, "heading", [])] if division.title else []
     chosen: list[BookUnit] = []
     if sum(map(is_numbered, parts)) >= 3:  # the rest is front and back matter
-        front = parts[0].chunks if not is_numbered(parts[0]) else []
-        opening = [replace(parts[0], title="")] if front and parts[0].title == "" else []
-        about = [u for u in _candidates(front[:_SAMPLED]) if _SAYS_WHAT_IT_IS.match(u.text)]
-        chosen = [] if opening else about[:1]
+        front = list(takewhile(lambda part: not is_numbered(part), parts))
+        opening = [part for part in front if not part.title or _INTRODUCTION.fullmatch(part.title)]
+        units = _candidates([chunk for part in front for chunk in part.chunks][:_SAMPLED])
+        chosen = [] if opening else [u for u in units if _SAYS_WHAT_IT_IS.match(u.text)][:1]
         pieces += _after(pieces, quoted(chosen), "\n\n")
         parts = [*opening, *filter(is_numbered, parts)]
     shown = _spread(parts, _MOST_HEADINGS)
@@ -131,7 +132,7 @@ def _most_telling(units: Sequence[BookUnit], title: str) -> BookUnit:
             typical
             + 0.3 * len(found & named) / max(len(named), 1)
             + 0.3 * (unit in opening)
-            + 0.3 * (index == 0)
+            + 0.5 * (index == 0)
             + 0.5 * bool(_SAYS_WHAT_IT_IS.match(unit.text))
             - 0.6 * (unit.words not in _GOOD_LENGTH)
             - 0.6 * bool(_LEANS_ON_MORE.match(unit.text) or unit.text.endswith(("?", "？")))

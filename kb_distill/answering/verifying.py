@@ -33,6 +33,7 @@ _LITERALS = [
     re.compile(source)
     for source in (
         r"`([^`\n]+)`",
+        r"(?m)^ *[$>#] (.+)",  # a line at a prompt
         r"[\"“]([^\"”\n]+)[\"”]",
         r"(\w[\w.]*\((?!s\))[^()\n]*\))",  # a call, with its arguments
         rf"({_WORD}*\w[-_/.:=@]\w{_WORD}*)",  # a path, an address, a compound

@@ -23,8 +23,8 @@ class Printer:
 
     def stream(self, text: str, sources: Sequence[Source]) -> None:
         numbers = [self._numbers.setdefault(source, len(self._numbers) + 1) for source in sources]
-        # After a listing the mark gets a line of its own, so that no command is copied with it.
-        gap = "\n" if "\n" in text.strip() else " "
+        # After what may be a command the mark gets its own line, so that it is not copied too.
+        gap = "\n" if "\n" in text and not text.endswith((".", ":", "。", "：")) else " "
         click.echo(printable(text + gap + "".join(f"[{n}]" for n in numbers)), nl=False)
 
     def finish(self, answer: Answer) -> None:

@@ -12,7 +12,9 @@ from kb_distill.text.language import HAN
 from kb_distill.text.matching import FLAG
 
 _TERM = re.compile(rf"([{HAN}]+)|([^\W{HAN}]{{2,}})")
-_SYMBOLS = re.compile(rf"{FLAG}|%\S{{0,4}}?%|[<>=!:&|$@^~][-<>=:&|?!@#]{{1,2}}(?![-<>=:&|])")
+_SYMBOLS = re.compile(
+    rf"{FLAG}|\b[A-Za-z]+(?:[\^~]|\+\+)|%\S{{0,4}}?%|[<>=!:&|$@^~][-<>=:&|?!@#]{{1,2}}(?![-<>=:&|])"
+)
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 
 

@@ -23,7 +23,9 @@ _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*[ \t]*$|
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\s{HAN}]+")
 _LEADS_IN = re.compile(r"[:：][*_]*$")
 _ENDED = re.compile(r"[.!?。！？…][\"'”’)）\]*_`⁰¹²³⁴-⁹]*$")
-_ANNOUNCES = re.compile(r"(?i)\b(?:follow\w*|below|these|steps)\b|如下|以下|下列")
+_ANNOUNCES = re.compile(
+    r"(?i)\b(?:follow\w*|below|these|steps|several|two|three|four|five|six|seven)\b|如下|以下|下列"
+)
 _NUMBERED = re.compile(r"\s*[(（]?(?:\d+|[a-z一二三四五六七八九十])[.)）、]")
 _NEXT_STEP = re.compile(
     r"(?i)(?:and |now,? )?(?:then|next,|finally|lastly|afterwards|after (?:that|this)|first\b"

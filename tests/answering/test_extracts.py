@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -157,3 +159,19 @@ def test_with_real_search_and_no_language_model(indexed, question, said):
 def test_a_remark_between_two_steps_does_not_end_the_procedure():
     text = "To prime the pump:\n\n1. Close the valve.\n\nA hiss is normal.\n\n2. Pull the lever."
     assert Book(manual=f"{text}\n\n{FILLER}").ask("prime pump").reply.startswith(text)
+
+
+def test_a_pasted_error_gets_more_than_itself():
+    error = "error: the ramp is not latched\n" + "hint: see the manual page for the details\n" * 5
+    text = f"It fails with:\n\n```\n{error}```\n\nPush the lever home first."
+    assert Book(manual=text).ask("error: the ramp is not latched").reply == text
+
+
+def test_a_keyword_that_the_reranker_misses_is_still_found():
+    book = Book(manual=MANUAL)
+    search = book.search
+    book.search = lambda query, k: [
+        replace(hit, relevance=-9, rate=lambda texts: [-9] * len(texts)) for hit in search(query, k)
+    ]
+    assert "Parts" in book.ask("where are skerrins covered?").reply
+    assert book.ask("where is lactose covered?").reply is None

@@ -44,6 +44,7 @@ def written(text, question="how do I read files", **options):
         "Use -A to read all of them.",
         "Use `import --slow` to read all of them.",
         "Use -a to read all of them:\n\n```\nimport --fast -a data\n```",
+        "\n$ import --fast -a data",
         "Ada Quill wrote read.spss.",  # each is in the book, but in another passage
         "It is wise to keep a copy of everything somewhere safe.",
     ],
