@@ -24,8 +24,7 @@ _EACH_PART = 0.7  # of the words, where a question has several parts
 
 @dataclass(frozen=True)
 class Selection:
-    """A unit's score is the sum of these weights times its features. `benchmarks/extracts.py`
-    fits them."""
+    """A unit's score is the sum of its features, each times its weight here."""
 
     relevance: float = 0.07  # the reranker's, of the unit under its heading
     # The same again, less its passage's best, for an item, a row, or a section's first sentence
@@ -36,7 +35,7 @@ class Selection:
     code: float = 0.3
     shared: float = 0.4  # the share of the question's terms that it has
     follows: float = 0.4  # the best unit of its passage, over the distance; for steps only
-    carried: float = -0.9  # a unit scores at least this much less than the one before it
+    carried: float = -0.9  # the most that a sentence falls below the unit before it
     opens: float = 0.9  # its section; this lets it in, and raises the bar for no other
     # How far behind the best a unit may be, and how many words a reply may have.
     reach: float = 0.5

@@ -23,6 +23,7 @@ _LEAST_SHARED = 0.7  # of a sentence's terms
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~).*$", re.MULTILINE)
 _REFERENCE = re.compile(r" ?(?<![\w\])])\[\d{1,2}(?:, ?\d{1,2})*\](?=[.,;]|[ \t]*$| [A-Z])", re.M)
+_VERDICT = re.compile(r"(?i)(?:yes|no)(?:[,.!] *|$)")
 _NUMBER_WORD = (
     r"zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|hundreds?|thousands?"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|[mb]illions?|dozens?|half|twice"
@@ -73,29 +74,32 @@ class Verifier:
         self._held: list[Piece] = []  # a lead-in or a bare yes waits for what it opens
 
     def __call__(self, text: str, finished: bool) -> bool:
-        text = _REFERENCE.sub("", text)  # the citations are ours to give
-        units = units_of([Chunk(text, None)])
+        # The citations are ours to give. What has been judged is never read again.
+        rest = _REFERENCE.sub("", text)[self._done :]
+        units, start = units_of([Chunk(rest, None)]), 0
         # Until the next has a word, it might yet be this one's code or the rest of its item.
         growing = 0 if finished else 1 if units and len(units[-1].text.split()) > 1 else 2
         for unit in units[: max(len(units) - growing, 0)]:
-            if unit.spans[0].start >= self._done:
-                if key(unit.text) in self._said:
-                    return False  # it has begun to repeat itself
-                self._judge(unit, text)
+            if key(unit.text) in self._said:
+                return False  # it has begun to repeat itself
+            self._said.add(key(unit.text))
+            self._judge(unit, start)
+            self._done += unit.spans[-1].end - start
+            start = unit.spans[-1].end
         return True
 
-    def _judge(self, unit: Unit[Chunk], text: str) -> None:
-        sentence = (
-            unit.text[marker.end() :] if (marker := LIST_MARKER.match(unit.text)) else unit.text
-        )
-        start, self._done = self._done, unit.spans[-1].end
-        self._said.add(key(unit.text))
-        if verdict := re.match(r"(?i)(?:yes|no)(?:[,.!] *|$)", sentence):
-            if not asks_yes_or_no(self._question):
-                if verdict.end() == len(sentence):
-                    return
-                start = unit.spans[0].start + unit.text.index(sentence) + verdict.end()
+    def _judge(self, unit: Unit[Chunk], start: int) -> None:
+        """The white space before the unit begins at `start`."""
+        marker = LIST_MARKER.match(unit.text)
+        sentence = unit.text[marker.end() if marker else 0 :]
+        if verdict := _VERDICT.match(sentence):
             sentence = sentence[verdict.end() :]
+            if not asks_yes_or_no(self._question):
+                if not sentence:
+                    return
+                start = unit.spans[-1].end - len(sentence) - (verdict[0][-1] == " ")
+        if unit.kind == "prose" and self._held and self._held[-1].text.endswith((":", "：")):
+            self._held = []  # all that it introduced was left out
         opens = not sentence or unit.leads_in
         support = supporting_units(sentence, self._question, self._passages, opens)
         if support is None:
@@ -104,7 +108,7 @@ class Verifier:
         citations = cite(support)
         for span in unit.spans:
             layout = "prose" if span.kind == "item" else span.kind
-            self._held.append(Piece(text[start : span.end], layout, citations))
+            self._held.append(Piece(span.chunk.text[start : span.end], layout, citations))
             start = span.end
         if not opens:
             for piece in self._held:

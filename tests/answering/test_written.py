@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from scripted import Book, Dictating
 
 from kb_distill.answering.writer import ModelWriter
@@ -113,3 +115,23 @@ def test_a_real_model_is_heard_as_it_writes_and_can_be_stopped(small_model):
     silent = write(1.0)
     assert len(heard) == 3 and heard[2].startswith(heard[1]) and 0 < silent < 1
     assert write(silent / 10) > silent / 10 and len(heard) == 3
+
+
+SAID = [
+    TRUE,
+    "1. Use the foreign package.",
+    "2. Use -a to read all of them.",
+    "Do this:",
+    "Yes,",
+    "Minitab reads them faster.",
+    "then run frobnicate",
+    "```\nfrobnicate\n```",
+]
+
+
+@given(st.lists(st.tuples(st.sampled_from(SAID), st.sampled_from([" ", "\n", "\n\n"])), max_size=7))
+@example([(SAID[1], "\n"), (SAID[5], "\n"), (SAID[2], "")])
+@settings(max_examples=200)
+def test_no_layout_smuggles_an_invention_through(said):
+    reply = written("".join(map("".join, said))).reply
+    assert "Minitab" not in reply and "frobnicate" not in reply and not reply.endswith("this:")
