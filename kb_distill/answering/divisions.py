@@ -52,8 +52,11 @@ def find_division(topic: str, book: Sequence[StoredChunk]) -> Division | None:
     wanted = set(terms(_NAMED.sub("", topic))) - _THE_BOOK
     if named := _NAMED.search(topic):
         return _by_number(*_label(named), wanted, whole)
-    if not wanted:
-        return whole
+    if not wanted:  # unless "the handbook" is one file of several
+        said = re.findall(r"\w+", topic.lower())
+        return next(
+            (d for d in _children(whole) if PurePosixPath(d.title).stem.lower() in said), whole
+        )
 
     def likeness(title: str) -> float:
         own = set(terms(_BARE.sub("", _NAMED.sub("", title), 1))) - _THE_BOOK

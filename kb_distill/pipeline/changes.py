@@ -1,8 +1,9 @@
 """Compares the files that were named with the documents that a knowledge base holds."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kb_distill.core.chunk import Chunk
@@ -59,8 +60,8 @@ def read_changes(
     files = sorted({*found.files, *(Path(p) for p in known if resizing and p not in absent)})
     # Text is not left lying on other machines.
     kept_in = None if workers.elsewhere else reading_folder(store.folder)
-    reader = _Reader(changes.chunk_size, settings.password, kept_in)
-    for file, error in _read(files, known, absent, changes, reader, workers).items():
+    start = partial(_Reader, changes.chunk_size, settings.password, kept_in)
+    for file, error in _read(files, known, absent, changes, start, workers).items():
         stays = " Its earlier text stays." if file.as_posix() in known else ""
         changes.failures.append(f"{error}{stays}")
     if files and len(changes.failures) == len(files) + len(found.failures):
@@ -84,7 +85,7 @@ def _read(
     known: dict[str, StoredDocument],
     absent: dict[str, StoredDocument],
     changes: Changes,
-    reader: "_Reader",
+    start: Callable[[], "_Reader"],
     workers: Workers,
 ) -> dict[Path, KBError]:
     """Adds what is new, edited or moved to `changes`, and returns what could not be read."""
@@ -103,7 +104,7 @@ def _read(
             if was is None or (was.sha256, was.cutting) != (sha256, cutting):
                 due[file] = sha256
         for count, (file, result) in enumerate(
-            workers.map(lambda: reader, due.items(), with_model=False), 1
+            workers.map(start, due.items(), with_model=False), 1
         ):
             results[file] = result
             bar.advance(count / len(due), f"{count} of {len(due)} files")

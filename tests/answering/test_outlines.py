@@ -52,6 +52,8 @@ def test_a_topic_that_is_no_heading_gets_an_extract():
 
 
 def test_of_two_books_the_one_named_is_taken():
+    guides = Book(orrow=TEXT, handbook=chapter("Chapter 2", "Sheep", "wool"))
+    assert {s.doc for s in guides.ask("summarise the handbook").sources} == {"handbook.md"}
     books = Book(orrow=TEXT, sulm=chapter("Chapter 2", "Sheep", "wool"))
     assert {s.doc for s in books.ask("summarise chapter 2 of sulm").sources} == {"sulm.md"}
     assert {s.doc for s in books.ask("summarise chapter 2").sources} == {"orrow.md", "sulm.md"}

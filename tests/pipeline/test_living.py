@@ -76,7 +76,7 @@ def test_format_2_opens_whole_and_answers(tmp_path):
         assert (store.state.training["epochs"], store.state.max_error) == (1, 0.2)
         assert [ref.name for ref in store.state.teachers] == [kb.versions()[0].teacher]
         store.update(labeller="another teacher")
-        assert {pair.review for pair in store.pairs()} == {"accepted", "edited"}
+        assert [pair.review for pair in store.pairs()] == ["edited", "accepted", None]
         assert "Student F1" in report.render(store, "v2")
     assert "run:\n\n    bell ring --twice" in kb.ask("how do I ring the bell?", "student").reply
     assert kb.ask("what is this about?").form == "outline"

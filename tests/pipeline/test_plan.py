@@ -4,12 +4,12 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kb_distill.pipeline.recipe import Recipe
 
 from kb_distill import KBError
 from kb_distill.core.progress import stage
 from kb_distill.core.settings import Settings, parse_budget
 from kb_distill.pipeline.plan import Plan
+from kb_distill.store.versions import Recipe
 
 
 def test_budgets_are_read_as_people_write_them():

@@ -121,7 +121,7 @@ def test_every_form_of_reply_is_laid_out_with_its_sources(page, site, dictate):
     expect(turn.locator(".reply")).to_contain_text("sulmctl brake off")
     turn.locator("summary").first.click()
     expect(turn.locator("mark").first).to_contain_text("raise the ramp")
-    expect(ask(page, "what is this about?").locator(".reply b").nth(8)).to_be_visible()
+    expect(ask(page, "what is the handbook about?").locator(".reply b").nth(8)).to_be_visible()
     expect(ask(page, "Who won in 1966?").locator("summary")).to_have_count(3)
 
     go_on, said = threading.Event(), "The hull is painted ochre. It stands out against grey water."
