@@ -18,7 +18,7 @@ def unquantised_answers(folder: Path, questions: Records, route: str) -> Records
         patch.object(language_model, "can_decode", lambda _: False),
         patch.object(encoders, "can_encode", lambda _: False),
         patch.object(attention, "float_type", lambda: torch.float32),
-        patch.object(generation, "_FREE_ROWS", 0),  # no guessing ahead
+        patch.object(generation, "_FREE_ROWS", 0),  # no prompt-lookup decoding
         patch.multiple(
             transformers_network,
             float_type=lambda: torch.float32,

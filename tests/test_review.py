@@ -144,6 +144,7 @@ def test_an_import_finds_each_pairs_chunk_and_names_the_lines_without_one(handbo
     assert "laminated larch" in next(c.text for c in handbook.chunks() if c.id == pair.chunk)
 
 
+@pytest.mark.model
 def test_an_import_tells_one_quantity_from_another(tmp_path):
     (tmp_path / "a.md").write_text("The daily dose is 2.5 mg. Samples are stored at -80 C.")
     kb = KnowledgeBase(tmp_path / "kb")

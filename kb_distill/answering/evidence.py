@@ -47,7 +47,7 @@ def gather(
     weaker = min((relevance[side] for side in intent.sides), default=-math.inf)
     if relevance[best] < DOUBTFUL <= weaker:  # the book describes both, but never together
         parts, relevance[best] = {}, weaker
-    extractor = Extractor(parts, sides, steps=intent.wants == "steps", selection=selection)
+    extractor = Extractor(parts, sides, wants=intent.wants, selection=selection)
     unanswered = [query for query in found if query not in answered]
     hits = found[best][:PASSAGES]
     evidence = Evidence(question, intent, hits, relevance[best], extractor, unanswered)

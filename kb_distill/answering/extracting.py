@@ -8,6 +8,7 @@ from kb_distill.answering.choosing import Reading, supporting_sentence
 from kb_distill.answering.citing import BookUnit, Piece, quoted, with_main
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.text.intent import Wants
 from kb_distill.text.keywords import terms
 from kb_distill.text.matching import find, is_yes_or_no
 from kb_distill.text.units import count_words, units_of
@@ -56,10 +57,10 @@ class Extractor:
         parts: Mapping[str, Sequence[Hit]],
         sides: Mapping[str, Sequence[Hit]],
         *,
-        steps: bool,
+        wants: Wants,
         selection: Selection,
     ) -> None:
-        self._steps, self._selection = steps, selection
+        self._steps, self._list, self._selection = wants == "steps", wants == "list", selection
         self._all = _units_around([h for hits in (*parts.values(), *sides.values()) for h in hits])
         self._next = {a: b for a, b in pairwise(self._all) if _one_section(a.chunk, b.chunk)}
         self._opening = set(self._all) - set(self._next.values())
@@ -170,9 +171,11 @@ class Extractor:
 
     def _with_context(self, unit: BookUnit) -> Iterator[BookUnit]:
         """The unit, what it cannot be read without, and what it introduces."""
-        most = _LONGEST_STEPS if any(item.steps for item in unit.introduces) else _LONGEST_LIST
-        lengths = accumulate(item.words for item in unit.introduces)
-        introduced = unit.introduces[: max(sum(length <= most for length in lengths), 1)]
+        # Asked for a list, one item would pass for all of it.
+        items = (unit.lead if self._list and unit.lead else unit).introduces
+        most = _LONGEST_STEPS if any(item.steps for item in items) else _LONGEST_LIST
+        lengths = accumulate(item.words for item in items)
+        introduced = items[: max(sum(length <= most for length in lengths), 1)]
         whole = self._steps and _length(unit.steps) <= _LONGEST_STEPS
         for needed in (unit, unit.antecedent, *introduced, *(unit.steps if whole else ())):
             while needed:

@@ -1,6 +1,6 @@
 """The two small models behind search: the embedder and the reranker.
 
-Plain BERT models run on `models/encoder.py`. sentence-transformers runs the rest, and all on a GPU.
+Plain BERT models run on our own `Encoder`. sentence-transformers runs the rest, and all on a GPU.
 """
 
 import json

@@ -40,7 +40,7 @@ class TeacherBackend(Protocol):
         """Greedy replies with soft targets. `firsts` are the likely ones, which it is not shown."""
 
     def spell(self, soft_targets: bytes) -> bytes:
-        """Its soft targets in the form of `spelling`, which needs no tokenizer to be read."""
+        """Its soft targets as `byte_targets`, which need no tokenizer to be read."""
 
 
 class LocalBackend:

@@ -11,7 +11,7 @@ from typing import Literal
 from kb_distill.text.keywords import terms
 from kb_distill.text.language import language_of
 
-Wants = Literal["fact", "yes or no", "explanation", "steps", "place", "summary"]
+Wants = Literal["fact", "yes or no", "explanation", "steps", "list", "place", "summary"]
 
 
 def _pattern(*alternatives: str) -> re.Pattern[str]:
@@ -43,19 +43,24 @@ _STEPS = _pattern(
     rf"\b(?:what|which){_IS}? (?:the )?(?:\w+st )?way\b",
     r"怎[么样](?!样)|如何|步骤|方法",
 )
+_LIST = _pattern(
+    r"^(?:list|name all)\b",
+    r"^what (?:are|were)\b(?!.*(?: of| from| in| by| to|ed)\W*$)",
+    r"^(?:what|which) (?:\w+ ){0,2}\w+[^s\W]s (?:are|can|do|does)\b",
+    r"哪些",
+)
 _EXPLANATION = _pattern(
     rf"\bwhy\b|\bhow (?:{_AUXILIARY}|come)\b",
-    r"^(?:explain|describe|list|tell|show|define)\b",
+    r"^(?:explain|describe|tell|show|define)\b",
     r"\bwhat (?:happen\w*|if)\b",
     r"\bwhat (?:does|do|did) .+ (?:do\b|mean\b)|^what (?:is|are) .+ (?:for|about)\W*$",
     rf"\b(?:what|which){_IS}? (?:the |a )?(?:\w+ )?(?:purpose|role|function of|use of|meaning"
     r"|meant|point of|idea|features?|reasons?|benefits?|advantages?|ways|options|differences?)\b",
-    r"^what (?:are|were)\b(?!.*(?: of| from| in| by| to|ed)\W*$)",  # a list
     # A definition: "what is a vector?", "what is the lull?", but not "what is it made of?".
     rf"^(?:what|who){_IS} (?:the(?: \S+){{1,2}}|(?!the )(?:\S+ ){{0,3}}\S+)"
     r"(?<!ed)(?<! of)(?<! in)(?<![?.!])[?.!]*$",
     r"\b(?:come|came) from\W*$|\bshould (?:i|we)\b.* or ",
-    r"为什么|为何|什么是|哪些|什么意思|^.{1,12}是什么[？?]?$|作用|解释|介绍",
+    r"为什么|为何|什么是|什么意思|^.{1,12}是什么[？?]?$|作用|解释|介绍",
 )
 _COMPARISONS = [
     _pattern(source)
@@ -167,6 +172,8 @@ def _in_context(part: str, first: str) -> str:
 def _wants(asked: str) -> Wants:
     if _STEPS.search(asked):
         return "steps"
+    if _LIST.search(asked):
+        return "list"
     if _EXPLANATION.search(asked):
         return "explanation"
     if asks_yes_or_no(asked):

@@ -161,7 +161,7 @@ def test_a_phrase_is_given_with_the_likeliest_sentence_that_holds_it():
 
 
 def sources(answer, found):
-    extractor = Extractor({"?": [found]}, {}, steps=False, selection=SELECTION)
+    extractor = Extractor({"?": [found]}, {}, wants="fact", selection=SELECTION)
     cited = [c for piece in extractor.around(Reading(answer, 1, found)) for c in piece.citations]
     return [citation.source for citation in sorted(cited, key=lambda c: -c.weight)]
 

@@ -175,3 +175,11 @@ def test_a_keyword_that_the_reranker_misses_is_still_found():
     ]
     assert "Parts" in book.ask("where are skerrins covered?").reply
     assert book.ask("where is lactose covered?").reply is None
+
+
+def test_a_list_is_whole_when_one_is_asked_for():
+    items = [f"- Item{n} goes in a trailer that is bolted shut for the crossing." for n in range(9)]
+    text = "These may go:\n\n" + "\n".join([*items, "- Sheep are animals that travel on foot."])
+    book = Book(300, manual=text)
+    assert book.ask("which animals can travel?").reply == text
+    assert "Item2" not in book.ask("sheep travel").reply

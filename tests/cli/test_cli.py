@@ -17,6 +17,8 @@ from kb_distill.cli import main
 from kb_distill.cli.replies import Printer
 from kb_distill.core.results import Answer, Part, Source
 
+pytestmark = pytest.mark.model
+
 
 def run(*arguments, **options):
     return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False, **options)

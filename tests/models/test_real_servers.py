@@ -19,6 +19,8 @@ from kb_distill.teaching.remote import RemoteBackend
 from kb_distill.text.prompting import Message, Prompts
 from kb_distill.training.targets import Targets
 
+pytestmark = pytest.mark.model
+
 SERVERS = {"llama-server": llama_server, "ollama": ollama}
 CONTEXT = 512
 ASKED = [

@@ -23,6 +23,8 @@ from kb_distill.teaching.labelling import drop_outdated, label
 from kb_distill.teaching.teacher import Teacher
 from kb_distill.text.prompting import TEACHER_FILES, Prompts
 
+pytestmark = pytest.mark.model
+
 FORMAT_1 = Path(__file__).parents[1] / "format-1"
 QUICK = {"budget": "all", "epochs": 1}
 BASE = "base_model_name_or_path"

@@ -230,6 +230,7 @@ def test_any_text_keeps_its_length_and_can_be_restored(parts):
     assert masked == text
 
 
+@pytest.mark.model
 def test_names_become_other_names_in_english_and_chinese():
     masker = Masker("a secret", "names")
     text = "Dr. Susan Okafor joined Microsoft in Paris. Okafor reads mail at so@example.com."

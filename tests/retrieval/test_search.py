@@ -9,6 +9,8 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.pipeline.choice import default_models
 from kb_distill.retrieval.encoders import RELEVANCE_SCALES, Embedder, Reranker
 
+pytestmark = pytest.mark.model
+
 
 def test_search_finds_the_handbooks_pages(indexed, corpora):
     lines = (corpora / "handbook.questions.jsonl").read_text(encoding="utf-8").splitlines()

@@ -31,12 +31,12 @@ WANTS = {
         "What does K4 mean?",
         "what does -a do",
         "how does the flywheel work",
-        "what are the duties of the crew",
         "what happens in fog?",
         "should I use salt or shell on the ramps?",
         "difference between the lull and the ebb?",
         "什么是飞轮？",
     ],
+    "list": ["what are the duties of the crew", "which animals can travel?", "list the fares"],
     "steps": [
         "what are the steps to open the service",
         "how do I stop the flywheel?",
