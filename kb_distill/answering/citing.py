@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
+from typing import Any
 
 from kb_distill.answering.unescaping import unescaped
 from kb_distill.core.results import Layout, Source
@@ -37,7 +38,7 @@ def quoted(units: Sequence[BookUnit], weights: Mapping[BookUnit, float] = {}) ->
     for run in _runs(weight):
         chunk = run[0].chunk
         cited = list(_by_page(chunk, run[0].start, run[-1].end, max(map(weight.__getitem__, run))))
-        for layout, group in groupby(run, _layout):
+        for layout, group in groupby(run, layout_of):
             spans = list(group)
             start, end = spans[0].start, spans[-1].end
             text = chunk.text[start:end]
@@ -82,7 +83,7 @@ def _runs(spans: Iterable[_Span]) -> list[list[_Span]]:
     return runs
 
 
-def _layout(span: _Span) -> Layout:
+def layout_of(span: Span[Any]) -> Layout:
     return "prose" if span.kind == "item" else span.kind
 
 

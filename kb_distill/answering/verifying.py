@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from kb_distill.answering.citing import BookUnit, Piece, cite
+from kb_distill.answering.citing import BookUnit, Piece, cite, layout_of
 from kb_distill.core.chunk import Chunk
 from kb_distill.text.intent import asks_yes_or_no
 from kb_distill.text.keywords import terms
@@ -107,8 +107,7 @@ class Verifier:
             return
         citations = cite(support)
         for span in unit.spans:
-            layout = "prose" if span.kind == "item" else span.kind
-            self._held.append(Piece(span.chunk.text[start : span.end], layout, citations))
+            self._held.append(Piece(span.chunk.text[start : span.end], layout_of(span), citations))
             start = span.end
         if not opens:
             for piece in self._held:
