@@ -27,6 +27,11 @@ _TEACHERS_SAY = 4.5  # times the student's, when both have proposed
 _MASS, _AGREEMENT, _RELEVANCE = 0.5, 0.15, 0.1
 
 
+def probability(log_odds: float) -> float:
+    """The logistic function, in a form that cannot overflow."""
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
 @dataclass(frozen=True)
 class _Candidate:
     answer: str
@@ -51,7 +56,7 @@ class Reading:
 
     def confidence(self, shift: float) -> float:
         """`shift` is the model's calibration."""
-        return 0.5 + 0.5 * math.tanh((self.log_odds + shift) / 2)
+        return probability(self.log_odds + shift)
 
     def fits(self, question: str) -> bool:
         """A yes or no is an answer only where one is asked for."""

@@ -3,13 +3,12 @@
 The student quotes and the teacher writes. Quoting is fast and cannot invent, so it comes first.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Protocol
 
-from kb_distill.answering.choosing import Reading
+from kb_distill.answering.choosing import Reading, probability
 from kb_distill.answering.citing import Citation, Piece, quoted
 from kb_distill.answering.evidence import Evidence
 from kb_distill.answering.routing import IRRELEVANT, Gate, Verdict, cascade, most_doubt
@@ -148,7 +147,7 @@ def _outcome(
         question=evidence.question,
         answer=text,
         answered_by=answered_by,
-        confidence=round(0.5 + 0.5 * math.tanh(odds / 2), 4),
+        confidence=round(probability(odds), 4),
         escalated=escalated,
         seconds=0.0,
         sources=sources,

@@ -1,10 +1,9 @@
 """Decides who answers a question, or that nobody can."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kb_distill.answering.choosing import Reading, pool
+from kb_distill.answering.choosing import Reading, pool, probability
 from kb_distill.retrieval.search import Hit
 
 # On the reranker's scale.
@@ -47,7 +46,7 @@ def best_relevance(hits: Sequence[Hit]) -> float:
 
 def most_doubt(relevance: float) -> float:
     """How likely the teacher may find "not in the passage" before the question is declined."""
-    return 0.5 + 0.5 * math.tanh(relevance / _SILENCE / 2)
+    return probability(relevance / _SILENCE)
 
 
 def may_stand_alone(student: Reading, hits: Sequence[Hit]) -> bool:
