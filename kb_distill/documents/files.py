@@ -21,7 +21,7 @@ from kb_distill.documents.rst import read_rst
 
 _BOOKS = (".pdf", ".epub", ".docx")
 _WEB_PAGES = (".html", ".htm", ".xhtml")
-SUFFIXES = (*_BOOKS, *_WEB_PAGES, ".md", ".markdown", ".rst", ".txt")
+SUFFIXES = (*_BOOKS, *_WEB_PAGES, ".md", ".markdown", ".mdx", ".rst", ".txt")
 MAX_BOOK_MB = 1000  # most of which is pictures
 MAX_TEXT_MB = 50
 
