@@ -31,7 +31,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from kb_distill.core.chunk import Chunk
 from kb_distill.export.gguf import export_gguf
 from kb_distill.export.hf import export_hf
-from kb_distill.export.student import MAX_ANSWER_TOKENS
+from kb_distill.export.student import MAX_ANSWER_TOKENS, Student
+from kb_distill.store import Store
+from kb_distill.store.versions import read_version
 from kb_distill.text.language import language_of
 from kb_distill.text.prompting import NO_ANSWER, Prompts
 from kb_distill.text.squad import best_f1
@@ -134,7 +136,8 @@ def main() -> None:
         for top, result in zip(tops, found, strict=True)
     ]
     golds = [answers[result["query"]] for result in found]
-    about = {"sources": sorted({top["doc"] for top in tops}), "language": language_of(prompts)}
+    record = read_version(Store(args.version.parent.parent), args.version.name)
+    exported = Student.of(args.version, record, language_of(prompts))
 
     runs = [("transformers", "hf", export_hf, in_transformers)]
     for bits in args.bits:
@@ -146,7 +149,7 @@ def main() -> None:
         saved = args.out / f"{name}-{len(prompts)}.json"
         if not saved.exists():
             if not (args.out / form).exists():
-                export(args.version, args.out / form, **about)
+                export(exported, args.out / form, sorted({top["doc"] for top in tops}))
             with start(args.out / form, args.threads) as ask:
                 saved.write_text(json.dumps(answer_all(ask, prompts)), encoding="utf-8")
         replies = json.loads(saved.read_text(encoding="utf-8"))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from kb_distill.answering.choosing import PASSAGES
+from kb_distill.core.policy import POLICY
 from kb_distill.retrieval.search import Hit, Retriever
 
-EXTRACTIVE = "distilbert/distilbert-base-cased-distilled-squad"
+EXTRACTIVE = "deepset/roberta-base-squad2"
 _LONGEST = 30  # tokens of an answer
 
 
@@ -33,7 +33,7 @@ def extractive_answers(retriever: Retriever, questions: Sequence[str]) -> list[s
         return float(odds.max().log()) + hit.score / 2, text
 
     def answer(question: str) -> str:
-        hits = retriever.search(question, PASSAGES)
+        hits = retriever.search(question, POLICY.passages)
         return max(best_span(question, hit) for hit in hits if hits[0].score - hit.score <= 3)[1]
 
     return list(map(answer, questions))

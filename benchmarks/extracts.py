@@ -34,7 +34,7 @@ def scorer(kb: Path, file: Path) -> Callable[[Selection], tuple[float, float]]:
     def score(selection: Selection) -> tuple[float, float]:
         scores, words = [], []
         for line in questions:
-            evidence = gather(line.question, search, retriever.chunks, selection)
+            evidence = gather(line.question, search, retriever.chunks, selection=selection)
             reply = "".join(p.text for p in evidence.outline or evidence.extractor.extract())
             scores += points_made(reply, line.points) or [best_f1(reply, line.answers)]
             words.append(count_words(reply))

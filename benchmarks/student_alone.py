@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from figures import Records
 
-from kb_distill.answering.choosing import PASSAGES, read
+from kb_distill.answering.choosing import read
 from kb_distill.answering.reader import Reader
 from kb_distill.answering.routing import Gate, cascade
 from kb_distill.retrieval.search import Hit
@@ -16,7 +16,8 @@ def student_answers(
 ) -> Records:
     def answer(question: str) -> dict[str, object]:
         started = time.monotonic()
-        reading = read(student, question, hits := search(question, PASSAGES))
+        hits = search(question, gate.policy.passages)
+        reading = read(student, question, hits, gate.policy)
         return {
             "answer": reading.answer,
             "confidence": reading.confidence(gate.shift),

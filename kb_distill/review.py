@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from safetensors.numpy import load
 
 from kb_distill.core.errors import KBError
+from kb_distill.core.policy import POLICY
 from kb_distill.models import byte_targets
 from kb_distill.store import NewPair, Pair, Store, StoredChunk
 from kb_distill.store.masked import MaskedCorpus
@@ -125,12 +126,12 @@ def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Questio
 
 
 def _supporting_chunk(retriever: "Retriever", question: str, answer: str) -> StoredChunk:
-    from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, best_relevance
+    from kb_distill.answering.routing import best_relevance
     from kb_distill.retrieval.search import SHORTLIST
 
     # The words of a yes or no prove nothing, so its passage must be clearly about the question.
     bare = is_yes_or_no(answer)
-    least = DOUBTFUL if bare else IRRELEVANT
+    least = POLICY.doubtful if bare else POLICY.irrelevant
     hits = retriever.search(question, SHORTLIST)
     chunks = [hit.chunk for hit in hits if best_relevance([hit]) >= least]
     verbatim = [chunk for chunk in chunks if bare or contains(chunk.text, answer)]

@@ -2,16 +2,20 @@
 
 import math
 import re
+from dataclasses import replace
 
 from kb_distill.answering.choosing import read
 from kb_distill.answering.evidence import gather
 from kb_distill.answering.reader import Proposal, Proposals
 from kb_distill.answering.replying import compose, reply
+from kb_distill.core.policy import POLICY
 from kb_distill.documents.chunking import cut_chunks
 from kb_distill.documents.markdown import read_markdown
+from kb_distill.models.hub import ModelRef
 from kb_distill.retrieval.encoders import titled
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
+from kb_distill.store.versions import Calibration, Recipe, Version
 from kb_distill.text.keywords import terms
 
 
@@ -75,7 +79,7 @@ class Book:
 
         class Models:
             def read(self, role):
-                return read(models[role], question, evidence.hits)
+                return read(models[role], question, evidence.hits, POLICY)
 
             def write(self, most_doubt):
                 return compose(models["writer"], evidence, most_doubt, book.emitted.append)
@@ -83,6 +87,13 @@ class Book:
         answer = reply(evidence, route, gate, Models(), written=written).answer
         assert "".join(part.text for part in answer.parts) == (answer.reply or "")
         return answer
+
+
+def version(**fields):
+    """A version's record, with only these fields filled in."""
+    model, calibration = ModelRef("owner/model"), Calibration("pairs", 0)
+    blank = Version(Recipe("", []), model, model, None, {}, None, calibration, POLICY, [], {}, None)
+    return replace(blank, **fields)
 
 
 def flat(text):

@@ -66,7 +66,7 @@ def _recaller(kb: Path, base: ModelRef, folder: Path | None) -> Recaller:
 
 
 def gate_of(version: Version) -> Gate:
-    return Gate(version.calibration.shift if version.calibration else 0.0, version.threshold)
+    return Gate(version.calibration.shift, version.threshold, version.policy)
 
 
 class TeacherDown(Exception):
@@ -100,7 +100,8 @@ class _Models:
     emit: Emit
 
     def read(self, role: Role) -> Reading:
-        work = partial(read, question=self.evidence.question, hits=self.evidence.hits)
+        found = self.evidence
+        work = partial(read, question=found.question, hits=found.hits, policy=found.policy)
         return self.runner.run(role, partial(self.answerer.reader, role, self.version), work)
 
     def write(self, most_doubt: float) -> Written:
@@ -139,14 +140,14 @@ class Answerer:
         if route == "student":
             self._folder(version)
         started, runner = time.monotonic(), runner or Runner()
+        gate = gate_of(version[1]) if version else None
 
         def search(retriever: Retriever) -> Evidence:
             whole = stand_alone(question, history, retriever)
-            return gather(whole, retriever.search, retriever.chunks)
+            return gather(whole, retriever.search, retriever.chunks, (gate or Gate()).policy)
 
         evidence = runner.run("search", lambda: self.retriever, search)
         models = _Models(self, version, evidence, runner, emit or (lambda piece: None))
-        gate = gate_of(version[1]) if version else None
         try:
             outcome = reply(evidence, route, gate, models, written=written)
         except TeacherDown:

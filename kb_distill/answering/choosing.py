@@ -10,21 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from kb_distill.answering.reader import Proposal, Reader
+from kb_distill.core.policy import Policy
 from kb_distill.retrieval.search import Hit
 from kb_distill.text.intent import asks_yes_or_no
 from kb_distill.text.keywords import terms
 from kb_distill.text.matching import agreement, contains, find, is_grounded, is_yes_or_no, overlap
-
-PASSAGES = 3
-_MAX_GAP = 3.0  # a hit further behind the best is not worth reading
-# A proposal's weight, in nats for each unit.
-_OWN_LOG_PROB, _HIT_GAP, _SENTENCE_GAP = 0.8, -0.5, -0.3
-_ECHO, _NOT_VERBATIM, _NOT_YES_OR_NO, _NEARNESS = -2.5, -2.0, -3.0, 3.0
-_REACH = 8  # terms between a question's word and the answer, at which the word counts for 1/e
-_ABOUT_AVERAGE = 0.3  # the nearness of a yes or no, which stands nowhere in the passage
-_TEACHERS_SAY = 4.5  # times the student's, when both have proposed
-# The log-odds of being right: a logistic fit to teacher-written pairs, rounded.
-_MASS, _AGREEMENT, _RELEVANCE = 0.5, 0.15, 0.1
 
 
 def probability(log_odds: float) -> float:
@@ -66,39 +56,41 @@ class Reading:
         return any(candidate.answer == answer for candidate in self.candidates)
 
 
-def read(reader: Reader, question: str, hits: Sequence[Hit]) -> Reading:
+def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> Reading:
     """The model's best answer, however poor. `hits` are best first."""
     candidates: list[_Candidate] = []
     best, silent = 0.0, 1.0
-    for hit in hits[:PASSAGES]:
+    for hit in hits[: policy.passages]:
         gap = hits[0].score - hit.score
-        prior = math.exp(_HIT_GAP * gap)
+        prior = math.exp(policy.hit_gap * gap)
         # Nearness aside, no proposal weighs more than its passage's prior.
-        if gap > _MAX_GAP or prior < best:
+        if gap > policy.max_gap or prior < best:
             break
         proposals = reader.propose(question, hit.chunk)
         silent = min(silent, proposals.silent)
         prior *= max(1 - proposals.silent, 1e-6)
         for proposal in proposals.answers:
-            candidate = _weigh(question, proposal, hit, prior)
+            candidate = _weigh(question, proposal, hit, prior, policy)
             best = max(best, candidate.weight * candidate.sound)
-            bonus = math.exp(_NEARNESS * nearness(question, proposal.answer, hit.chunk.text))
+            near = nearness(question, proposal.answer, hit.chunk.text, policy)
+            bonus = math.exp(policy.nearness * near)
             candidates.append(replace(candidate, weight=candidate.weight * bonus))
-    return replace(_choose(candidates), silent=silent)
+    return replace(_choose(candidates, policy), silent=silent)
 
 
-def pool(student: Reading, teacher: Reading) -> Reading:
+def pool(student: Reading, teacher: Reading, policy: Policy) -> Reading:
     """The best of both models' proposals. It is sure only as far as they agree."""
     return _choose(
         [
             replace(candidate, probability=candidate.probability / 2, weight=candidate.weight * say)
-            for reading, say in ((student, 1.0), (teacher, _TEACHERS_SAY))
+            for reading, say in ((student, 1.0), (teacher, policy.teachers_say))
             for candidate in reading.candidates
-        ]
+        ],
+        policy,
     )
 
 
-def _choose(candidates: Sequence[_Candidate]) -> Reading:
+def _choose(candidates: Sequence[_Candidate], policy: Policy) -> Reading:
     sound = [candidate for candidate in candidates if candidate.sound]
     # Even a forced route's best guess is no yes or no that was not asked for.
     candidates = sound or [c for c in candidates if not is_yes_or_no(c.answer)] or candidates
@@ -112,7 +104,11 @@ def _choose(candidates: Sequence[_Candidate]) -> Reading:
     same_passage = [c for c in candidates if c.hit.chunk.id == best.hit.chunk.id]
     mass = sum(other.probability * agreement(best.answer, other.answer) for other in same_passage)
     share = support(best) / (sum(candidate.weight for candidate in candidates) or 1)
-    log_odds = _MASS * _logit(mass) + _AGREEMENT * _logit(share) + _RELEVANCE * best.relevance
+    log_odds = (
+        policy.mass * _logit(mass)
+        + policy.agreement * _logit(share)
+        + policy.relevance * best.relevance
+    )
     return Reading(best.answer, log_odds, best.hit, candidates)
 
 
@@ -128,15 +124,15 @@ def supporting_sentence(answer: str, hit: Hit) -> int:
     return max(range(len(hit.sentences)), key=support)
 
 
-def _weigh(question: str, proposal: Proposal, hit: Hit, prior: float) -> _Candidate:
+def _weigh(question: str, proposal: Proposal, hit: Hit, prior: float, policy: Policy) -> _Candidate:
     answer, closed = proposal.answer, asks_yes_or_no(question)
     relevance = hit.sentences[supporting_sentence(answer, hit)].relevance
     nats = (
-        _OWN_LOG_PROB * proposal.log_prob
-        + _SENTENCE_GAP * (max(sentence.relevance for sentence in hit.sentences) - relevance)
-        + _ECHO * overlap(question, answer)
-        + _NOT_VERBATIM * (not is_yes_or_no(answer) and not contains(hit.chunk.text, answer))
-        + _NOT_YES_OR_NO * (closed and not is_yes_or_no(answer))
+        policy.own_log_prob * proposal.log_prob
+        + policy.sentence_gap * (max(sentence.relevance for sentence in hit.sentences) - relevance)
+        + policy.echo * overlap(question, answer)
+        + policy.not_verbatim * (not is_yes_or_no(answer) and not contains(hit.chunk.text, answer))
+        + policy.not_yes_or_no * (closed and not is_yes_or_no(answer))
     )
     fits = closed or not is_yes_or_no(answer)
     sound = proposal.finished and fits and is_grounded(answer, hit.chunk)
@@ -144,18 +140,16 @@ def _weigh(question: str, proposal: Proposal, hit: Hit, prior: float) -> _Candid
     return _Candidate(answer, hit, probability, prior * math.exp(nats), relevance, sound)
 
 
-def nearness(question: str, answer: str, passage: str) -> float:
+def nearness(question: str, answer: str, passage: str, policy: Policy) -> float:
     """From 0 to 1: how closely the question's words surround the answer in the passage."""
     if is_yes_or_no(answer):
-        return _ABOUT_AVERAGE
+        return policy.nearness_of_yes
     wanted = set(terms(question))
 
     def around(start: int, end: int) -> float:
         sides = terms(passage[:start])[::-1], terms(passage[end:])
-        return sum(
-            max((math.exp(-side.index(term) / _REACH) for side in sides if term in side), default=0)
-            for term in wanted
-        )
+        distances = ([side.index(term) for side in sides if term in side] for term in wanted)
+        return sum(math.exp(-min(found) / policy.reach) for found in distances if found)
 
     return max((around(*span) for span in find(passage, answer)), default=0) / max(len(wanted), 1)
 

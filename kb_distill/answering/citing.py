@@ -1,17 +1,26 @@
 """Lays units out as a reply, in the book's own layout, with a citation for every stretch."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
-from kb_distill.answering.unescaping import unescaped
+from markdown_it import MarkdownIt
+
 from kb_distill.core.results import Layout, Source
 from kb_distill.store import StoredChunk
 from kb_distill.text.units import Span, Unit
 
 BookUnit = Unit[StoredChunk]
 _Span = Span[StoredChunk]
+
+_MARKDOWN = (".md", ".markdown")
+_CODE = ("fence", "code_block", "code_inline")
+_ESCAPE = re.compile(r"\\([!-/:-@\[\]-`{-~])")
+_FENCE = re.compile(r"^ *(?:```|~~~)", re.MULTILINE)
+# Of a tool that escapes all punctuation: a full stop that ends a sentence, or a word's hyphen.
+_ESCAPED_PROSE = re.compile(r"\w\\\.(?:\s|$)|\w\\[-_]\w| \\\(\w[^\n]*\\\)")
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,21 @@ def with_main(pieces: Sequence[Piece], chunk: StoredChunk, offset: int) -> list[
         return citation
 
     return [replace(piece, citations=list(map(weighed, piece.citations))) for piece in pieces]
+
+
+def unescaped(answer: str, chunk: StoredChunk) -> str:
+    """Without Markdown's escapes, unless it might be code, where a backslash is meant."""
+    if not _ESCAPE.search(answer) or not chunk.doc.lower().endswith(_MARKDOWN):
+        return answer
+    # A long listing is cut into chunks, which may then have one of its fences or neither.
+    if len(_FENCE.findall(chunk.text)) % 2 or not _ESCAPED_PROSE.search(chunk.text):
+        return answer
+    tokens = MarkdownIt("commonmark").parse(chunk.text)
+    tokens += [child for token in tokens for child in token.children or []]
+    code = "\n".join(token.content for token in tokens if token.type in _CODE)
+    if any(word.strip("`") in code for word in answer.split() if _ESCAPE.search(word)):
+        return answer
+    return _ESCAPE.sub(r"\1", answer)
 
 
 def _runs(spans: Iterable[_Span]) -> list[list[_Span]]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from kb_distill.answering.routing import DOUBTFUL, best_relevance
+from kb_distill.answering.routing import best_relevance
+from kb_distill.core.policy import POLICY
 from kb_distill.core.results import Answer, Turn
 from kb_distill.core.settings import MAX_QUESTION_CHARS
 from kb_distill.text.intent import intent_of, is_question
@@ -94,8 +95,8 @@ def _name(pronoun: re.Match[str], previous: str, answer: str, retriever: "Retrie
     things = runs[-_TRIED:] + [answer.strip(" .")] * (0 < len(answer.split()) <= 4)
     before, after = question[: pronoun.start()], "'s" * bool(pronoun[1]) + question[pronoun.end() :]
     tried = [(relevance(text), text) for thing in things for text in [before + thing + after]]
-    best, text = max(tried, default=(DOUBTFUL, question))
-    return text if best > max(relevance(question) + _GAIN, DOUBTFUL) else question
+    best, text = max(tried, default=(POLICY.doubtful, question))
+    return text if best > max(relevance(question) + _GAIN, POLICY.doubtful) else question
 
 
 def _runs(question: str) -> Iterator[tuple[int, int]]:

@@ -9,10 +9,9 @@ from itertools import groupby
 from typing import Protocol
 
 from kb_distill.answering.choosing import Reading, probability
-from kb_distill.answering.citing import Citation, Piece, quoted
+from kb_distill.answering.citing import Citation, Piece, quoted, unescaped
 from kb_distill.answering.evidence import Evidence
-from kb_distill.answering.routing import IRRELEVANT, Gate, Verdict, cascade, most_doubt
-from kb_distill.answering.unescaping import unescaped
+from kb_distill.answering.routing import Gate, Verdict, cascade, most_doubt
 from kb_distill.answering.verifying import Verifier
 from kb_distill.answering.writer import Writer
 from kb_distill.core.chunk import Chunk
@@ -21,14 +20,6 @@ from kb_distill.core.settings import Role, Route
 from kb_distill.store import StoredChunk
 
 Emit = Callable[[Piece], None]
-
-SHOWN = 0.75  # the confidence from which a phrase is given as the answer
-QUOTABLE = -1.0  # the relevance from which an extract is given without asking the teacher
-# A model that is asked to write declines more readily than one that is asked for a phrase, and the
-# reranker marks down the symptoms and tasks that need writing.
-_WRITERS_ALLOWANCE = 2.5
-# The log-odds that an extract holds the answer, from its relevance.
-_SLOPE, _INTERCEPT = 0.2, 0.3
 
 
 @dataclass(frozen=True)
@@ -55,15 +46,15 @@ def reply(
     evidence: Evidence, route: Route, gate: Gate | None, models: Models, *, written: bool = False
 ) -> Outcome:
     """`gate` is None while there is no student. The caller times it."""
-    auto, wants = route == "auto", evidence.intent.wants
-    if auto and evidence.relevance < IRRELEVANT:
+    auto, wants, policy = route == "auto", evidence.intent.wants, evidence.policy
+    if auto and evidence.relevance < policy.irrelevant:
         return declined(evidence, escalated=False)
     if evidence.intent.wants_phrase and not written:
         return _fact(evidence, route, gate, models)
-    unsure = auto and evidence.relevance < QUOTABLE
+    unsure = auto and evidence.relevance < policy.doubtful
     if wants == "place" or not (written or unsure or route == "teacher"):
         return _quotation(evidence, route, escalated=False)
-    doubt = most_doubt(evidence.relevance + _WRITERS_ALLOWANCE) if auto else 1.0
+    doubt = most_doubt(evidence.relevance + policy.writers_allowance, policy) if auto else 1.0
     composed = models.write(doubt)
     if composed.silent > doubt:
         return declined(evidence, escalated=True)
@@ -110,7 +101,9 @@ def _fact(evidence: Evidence, route: Route, gate: Gate | None, models: Models) -
     reading, confidence = verdict.reading, verdict.confidence(own_gate)
     if reading is None:
         outcome = declined(evidence, escalated=verdict.escalated)
-    elif (route == "auto" and confidence < SHOWN) or not reading.fits(evidence.question):
+    elif (route == "auto" and confidence < evidence.policy.shown) or not reading.fits(
+        evidence.question
+    ):
         outcome = _quotation(evidence, route, escalated=verdict.escalated, hint=reading)
     else:
         pieces = evidence.extractor.around(reading)
@@ -142,7 +135,7 @@ def _outcome(
         return [sources.index(citation.source) for citation in citations]
 
     text = "".join(piece.text for piece in pieces)
-    odds = _SLOPE * evidence.relevance + _INTERCEPT
+    odds = evidence.policy.slope * evidence.relevance + evidence.policy.intercept
     answer = Answer(
         question=evidence.question,
         answer=text,

@@ -4,16 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kb_distill.answering.choosing import Reading, pool, probability
+from kb_distill.core.policy import POLICY, Policy
 from kb_distill.retrieval.search import Hit
-
-# On the reranker's scale.
-IRRELEVANT = -5.0  # below this no model is asked
-DOUBTFUL = -1.0  # below this the student's word is not enough
-_SENTENCE_LUCK = 1.0  # what the best of several sentences gains by chance
-_SILENCE = 0.5  # relevance, that each nat of the teacher's "not in the passage" cancels
-# The teacher is not calibrated on pairs, whose answers are its own. This suits the default one,
-# alone or with the student.
-TEACHER_SHIFT = 0.4
 
 
 @dataclass(frozen=True)
@@ -22,6 +14,7 @@ class Gate:
 
     shift: float = 0.0  # turns a reading's log-odds into a confidence
     threshold: float | None = None  # the least confidence at which it answers; None for never
+    policy: Policy = POLICY
 
 
 @dataclass(frozen=True)
@@ -32,26 +25,28 @@ class Verdict:
 
     def confidence(self, gate: Gate) -> float:
         own = gate.shift if self.answered_by == "student" else 0.0
-        shift = TEACHER_SHIFT if self.escalated else own
+        shift = gate.policy.teacher_shift if self.escalated else own
         return self.reading.confidence(shift) if self.reading else 0.0
 
 
-def best_relevance(hits: Sequence[Hit]) -> float:
+def best_relevance(hits: Sequence[Hit], policy: Policy = POLICY) -> float:
     """A chunk about several things can hide from the reranker the one sentence that answers."""
     whole = max(hit.relevance for hit in hits)
-    if whole >= DOUBTFUL:
+    if whole >= policy.doubtful:
         return whole
-    return max(whole, *(sentence.relevance - _SENTENCE_LUCK for sentence in hits[0].sentences))
+    return max(
+        whole, *(sentence.relevance - policy.sentence_luck for sentence in hits[0].sentences)
+    )
 
 
-def most_doubt(relevance: float) -> float:
+def most_doubt(relevance: float, policy: Policy) -> float:
     """How likely the teacher may find "not in the passage" before the question is declined."""
-    return probability(relevance / _SILENCE)
+    return probability(relevance / policy.silence)
 
 
-def may_stand_alone(student: Reading, hits: Sequence[Hit]) -> bool:
+def may_stand_alone(student: Reading, hits: Sequence[Hit], policy: Policy) -> bool:
     """Whether both the reranker and the student itself think that the passages answer."""
-    return student.silent < 0.5 and best_relevance(hits) >= DOUBTFUL
+    return student.silent < 0.5 and best_relevance(hits, policy) >= policy.doubtful
 
 
 def cascade(
@@ -64,15 +59,16 @@ def cascade(
 
     A student that has no threshold is not trusted, and is not asked.
     """
-    relevance = best_relevance(hits)
-    if relevance < IRRELEVANT:
+    policy = gate.policy
+    relevance = best_relevance(hits, policy)
+    if relevance < policy.irrelevant:
         return Verdict("none", None, escalated=False)
     first = student() if student and gate.threshold is not None else None
     trust = first.confidence(gate.shift) if first else 0.0
-    if first and trust and trust >= (gate.threshold or 0) and may_stand_alone(first, hits):
+    if first and trust and trust >= (gate.threshold or 0) and may_stand_alone(first, hits, policy):
         return Verdict("student", first, escalated=False)
     second = teacher()
-    if second.silent > most_doubt(relevance):
+    if second.silent > most_doubt(relevance, policy):
         return Verdict("none", None, escalated=True)
-    joint = pool(first, second) if first and trust else second
+    joint = pool(first, second, policy) if first and trust else second
     return Verdict("teacher" if second.proposed(joint.answer) else "student", joint, escalated=True)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 
-from kb_distill.answering.choosing import PASSAGES, Reading, read
+from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.evidence import Search
 from kb_distill.answering.reader import Reader
 from kb_distill.answering.routing import Gate, Verdict, cascade, may_stand_alone
 from kb_distill.calibration.threshold import Outcome
+from kb_distill.core.policy import POLICY, Policy
 from kb_distill.core.progress import stage
 from kb_distill.core.results import Scorecard
 from kb_distill.core.statistics import rate_interval
@@ -86,6 +87,7 @@ def run_trials(
     readers: Mapping[str, Reader],
     search: Search,
     deadline: float,
+    policy: Policy = POLICY,
 ) -> list[Trial]:
     """Returns those trials that every reader had time for."""
     done: list[Trial] = []
@@ -93,9 +95,9 @@ def run_trials(
         for trial in trials:
             if len(done) >= _AT_LEAST and not bar.has_time():
                 break
-            trial.hits = trial.hits or search(trial.question, PASSAGES)
+            trial.hits = trial.hits or search(trial.question, policy.passages)
             for role, reader in readers.items():
-                trial.readings[role] = read(reader, trial.question, trial.hits)
+                trial.readings[role] = read(reader, trial.question, trial.hits, policy)
             done.append(trial)
             bar.advance(len(done) / len(trials), f"{len(done)} questions")
     return done
@@ -112,7 +114,9 @@ def outcomes(trials: Iterable[Trial]) -> list[Outcome]:
         )
         for trial in trials
         for student in [trial.readings["student"]]
-        for odds in [student.log_odds if may_stand_alone(student, trial.hits) else -math.inf]
+        for odds in [
+            student.log_odds if may_stand_alone(student, trial.hits, POLICY) else -math.inf
+        ]
     ]
 
 

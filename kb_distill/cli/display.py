@@ -95,8 +95,6 @@ def _threshold(status: Status) -> str:
     if status.threshold is None:
         reason = found.get("reason") or "it was right on too few held-out pairs"
         return f"none, so the teacher answers. The student is not trusted: {reason}."
-    if not found:
-        return f"{status.threshold:.2f}"
     source = "held-out pairs" if found["source"] == "pairs" else "of your questions"
     text = f"{status.threshold:.2f}, set on {found['questions']} {source}"
     if found["max_error"]:

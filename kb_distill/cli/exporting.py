@@ -51,14 +51,15 @@ def _export_student(store: Store, kind: str, out: Path, bits: int, wanted: str |
     name, version = find_version(store, wanted)
     sources = [document.name for document in store.documents() if version.saw([document.id])]
     sources += removed_but_seen(store, version)
-    folder, language = version_folder(store.folder, name), store.state.language
     from kb_distill.export.gguf import export_gguf
     from kb_distill.export.hf import export_hf
+    from kb_distill.export.student import Student
 
+    student = Student.of(version_folder(store.folder, name), version, store.state.language)
     if kind == "hf":
-        export_hf(folder, out, sources, language)
+        export_hf(student, out, sources)
     else:
-        export_gguf(folder, out, sources, bits, language)
+        export_gguf(student, out, sources, bits)
     say(
         "The student needs a passage with each question; its model card has the prompt. "
         "Anyone who holds the file can extract what it learned."

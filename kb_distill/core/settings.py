@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypedDict, get_args
 
 from kb_distill.core.errors import KBError
 
@@ -15,7 +15,6 @@ Language = Literal["en", "zh"]
 MaskLevel = Literal["data", "names", "none"]
 
 ROUTES: tuple[Route, ...] = get_args(Route)
-TRAINING_OPTIONS = ("alpha", "temperature", "epochs", "batch", "seed")  # which are remembered
 # The whole vocabulary's normaliser is stored for these; no other T can be recovered from a top-k.
 TEMPERATURES = (1.0, 1.5, 2.0, 3.0, 4.0)
 MAX_QUESTION_CHARS = 1000
@@ -25,11 +24,21 @@ CHUNK_SIZES = range(200, 2001)
 MASK_LEVELS = get_args(MaskLevel)
 
 
+class TrainingOptions(TypedDict, total=False):
+    """Those that a knowledge base remembers."""
+
+    alpha: float
+    temperature: float
+    epochs: int
+    batch: int | None
+    seed: int
+
+
 @dataclass(frozen=True)
 class Settings:
     """An option left as None is as the knowledge base last had it, or else the default.
 
-    `KnowledgeBase.ingest` fills in the `TRAINING_OPTIONS` that it is not given.
+    `KnowledgeBase.ingest` fills in the `TrainingOptions` that it is not given.
     """
 
     budget: str = "30m"

@@ -11,8 +11,8 @@ import psutil
 
 from kb_distill.answering.answerer import Answerer, Runner
 from kb_distill.answering.evidence import Evidence, Search, gather
-from kb_distill.answering.replying import QUOTABLE
-from kb_distill.answering.routing import IRRELEVANT, Gate, cascade
+from kb_distill.answering.routing import Gate, cascade
+from kb_distill.core.policy import POLICY
 from kb_distill.core.progress import stage
 from kb_distill.core.settings import Route
 from kb_distill.evaluation.perturbing import in_lower_case, name_swap, with_typos
@@ -58,10 +58,12 @@ class Examiner:
         self._answerer, self._version, self._search = answerer, version, search
         self._grown: Counter[str] = Counter()  # resident bytes, by the model that took them
         self._without_models = 0
+        self._policy = version[1].policy if version else POLICY
 
     def case(self, question: str, search: Search | None = None) -> Case:
         started = time.perf_counter()
-        evidence = gather(question, search or self._search, self._answerer.retriever.chunks)
+        book = self._answerer.retriever.chunks
+        evidence = gather(question, search or self._search, book, self._policy)
         if not self._grown:
             self._without_models = _resident()
         return Case(evidence, time.perf_counter() - started, self._grown)
@@ -157,9 +159,17 @@ class Examiner:
     def _unaided(self, case: Case) -> str:
         evidence = case.evidence
         if "student" not in case.steps:
-            sure = evidence.relevance >= QUOTABLE
-            return "quote" if sure else "decline" if evidence.relevance < IRRELEVANT else "escalate"
+            sure = evidence.relevance >= self._policy.doubtful
+            return (
+                "quote"
+                if sure
+                else "decline"
+                if evidence.relevance < self._policy.irrelevant
+                else "escalate"
+            )
         reading, _ = case.steps["student"]
         # Only whether the teacher is called matters here, so the student stands in for it.
-        verdict = cascade(evidence.hits, lambda: reading, lambda: reading, Gate(threshold=0.0))
+        verdict = cascade(
+            evidence.hits, lambda: reading, lambda: reading, Gate(0.0, 0.0, self._policy)
+        )
         return "escalate" if verdict.escalated else "answer" if verdict.reading else "decline"

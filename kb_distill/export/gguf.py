@@ -22,15 +22,12 @@ llama-server -m {name}
 ```"""
 
 
-def export_gguf(
-    version: Path, out: Path, sources: Sequence[str], bits: int = 8, language: str = "en"
-) -> None:
+def export_gguf(student: Student, out: Path, sources: Sequence[str], bits: int = 8) -> None:
     """Writes the quantised model, a Modelfile and a model card. The rest is as `export_hf`."""
     if bits not in KINDS:
         raise KBError(f"Cannot quantise to {bits} bits. Choose 8 or 4.")
     if bits == 4:
         say("Warning: a small student answers markedly worse in 4 bits than in 8.")
-    student = Student.of(version, language)
     name = f"student-{KINDS[bits].name}.gguf"
     with staged(out) as draft:
         tokenizer = student.tokenizer()

@@ -23,12 +23,8 @@ print(reader([{"role": "user", "content": prompt}], return_full_text=False)[0]["
 ```"""
 
 
-def export_hf(version: Path, out: Path, sources: Sequence[str], language: str = "en") -> None:
-    """Writes the merged model, its tokenizer and a model card.
-
-    `sources` names the documents, and `language` (en or zh) is theirs.
-    """
-    student = Student.of(version, language)
+def export_hf(student: Student, out: Path, sources: Sequence[str]) -> None:
+    """Writes the merged model, its tokenizer and a model card. `sources` names the documents."""
     with staged(out) as draft:
         tokenizer, network = student.tokenizer(), student.merged()
         student.warn_if_endless(network, tokenizer)

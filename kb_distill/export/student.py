@@ -14,7 +14,7 @@ from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
 from kb_distill.models.engine.weights import Weights
 from kb_distill.models.hub import ModelRef
-from kb_distill.store.versions import read_record
+from kb_distill.store.versions import Version
 from kb_distill.text.prompting import NO_ANSWER, Prompts
 
 MAX_ANSWER_TOKENS = 256
@@ -34,8 +34,7 @@ class Student:
     request: str  # the user's message, with blanks to be filled in
 
     @classmethod
-    def of(cls, version: Path, language: str) -> "Student":
-        record = read_record(version)
+    def of(cls, version: Path, record: Version, language: str) -> "Student":
         passage, title, question = _BLANKS[language]
         system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
         facts = record.student, record.teachers, record.licences, record.scorecard

@@ -5,21 +5,43 @@ harder. A signal therefore fires only when its whole 95% interval is past an all
 """
 
 import math
-from collections.abc import Sequence
+import random
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kb_distill.monitoring.intervals import Estimate, Z, rate
 from kb_distill.store import Query, Store
+from kb_distill.store.pairs import ASKED
 from kb_distill.store.versions import Version, active_version
 
+if TYPE_CHECKING:
+    from kb_distill.retrieval.search import Retriever
+
 WINDOW, FEWEST = 100, 30  # questions
+_FEWEST_PAIRS, _MOST_PAIRS = 10, 100  # in the reference for a distance
 _FAR = 2.0  # deviations
 _FAR_PAIRS = 2.3  # the percentage of a normal reference that is as far
 _FAR_LIMIT = 40.0  # docs/serving.md measures people's questions on either side of it
 _ALLOWANCES = {"pairs": 20.0, "questions": 5.0}  # points, by what the student was calibrated on
 
 Signal = dict[str, Any]
+
+
+def distance_scale(store: Store, retriever: "Retriever") -> Callable[[str], float | None]:
+    """By how many deviations a question is less near than the held-out pairs' questions.
+
+    The log keeps this one number and no embedding, from which masked words could be recovered.
+    """
+    pairs = [pair for pair in store.pairs() if pair.kind != ASKED]
+    random.Random(0).shuffle(pairs)
+    # The embedder saw no pair, so training pairs can make up a short book's numbers.
+    pairs.sort(key=lambda pair: pair.split == "train")
+    if len(pairs) < _FEWEST_PAIRS:
+        return lambda question: None
+    reference = retriever.nearness([pair.question for pair in pairs[:_MOST_PAIRS]])
+    usual, spread = fmean(reference), max(stdev(reference), 1e-6)
+    return lambda question: round((usual - retriever.nearness([question])[0]) / spread, 2)
 
 
 def drift(store: Store) -> dict[str, Any] | None:
@@ -56,7 +78,8 @@ def _far(recent: Sequence[Query]) -> Signal | None:
 
 
 def _fallback(read: Sequence[Query], version: Version) -> Signal | None:
-    if len(read) < FEWEST or not (found := version.calibration) or version.threshold is None:
+    found = version.calibration
+    if len(read) < FEWEST or version.threshold is None:
         return None
     then = rate(1 - found.share / 100, found.questions)
     now, limit = (
@@ -68,7 +91,8 @@ def _fallback(read: Sequence[Query], version: Version) -> Signal | None:
 
 
 def _confidence(read: Sequence[Query], version: Version) -> Signal | None:
-    if len(read) < FEWEST or not (found := version.calibration) or found.confidence is None:
+    found = version.calibration
+    if len(read) < FEWEST or found.confidence is None:
         return None
     values = [100 * (query.student_confidence or 0) for query in read]
     mean, spread, then = fmean(values), stdev(values), 100 * found.confidence

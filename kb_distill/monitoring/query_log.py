@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
-from kb_distill.monitoring.distance import distance_scale
+from kb_distill.monitoring.drift import distance_scale
 from kb_distill.privacy.masking import Masker
 from kb_distill.store import Query, Store
 

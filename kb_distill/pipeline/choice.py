@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import listed, say
-from kb_distill.core.settings import TRAINING_OPTIONS, Language, Settings
+from kb_distill.core.settings import Language, Settings, TrainingOptions
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.consent import clean_url, confirm, withdraw
 from kb_distill.models.hardware import gpu_gigabytes
@@ -87,7 +87,7 @@ def remember(
     store.update(
         teachers=teachers,
         language=language,
-        training={name: getattr(settings, name) for name in TRAINING_OPTIONS},
+        training={name: getattr(settings, name) for name in TrainingOptions.__annotations__},
         **{role: models[role] for role in ("student", "embedder", "reranker")},
         **given,
     )

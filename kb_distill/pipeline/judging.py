@@ -13,6 +13,7 @@ from kb_distill.calibration import held_out
 from kb_distill.calibration.held_out import Trial, run_trials
 from kb_distill.calibration.threshold import calibrate
 from kb_distill.core.errors import KBError
+from kb_distill.core.policy import POLICY
 from kb_distill.core.progress import say
 from kb_distill.core.statistics import difference
 from kb_distill.pipeline.plan import Run
@@ -50,6 +51,7 @@ def judge_and_publish(
         documents=sorted({standing[pair][0] for pair in recipe.pairs if pair in standing}),
         licences={role: state.licences[ref.name] for role, ref in models.items()},
         created=versions.now(),
+        policy=POLICY,
     )
     name = versions.publish(store, draft, version, active=not worse)
     if worse:
@@ -83,6 +85,7 @@ def recalibrate(store: Store, answerer: Answerer, state: State) -> str:
         threshold=calibration.threshold,
         calibration=calibration,
         scorecard=card,
+        policy=POLICY,
         created=versions.now(),
     )
     store.update(max_error=state.max_error, calibration_questions=state.calibration_questions)
@@ -114,7 +117,9 @@ def _worse_than_active(run: Run, training: Training, trials: list[Trial]) -> str
     folder = versions.version_folder(store.folder, name)
     readers = {"active": student_reader(store.folder, active.student, folder)}
     halfway = (time.monotonic() + run.plan.end) / 2
-    return shortfall(run_trials("Comparing", fair, readers, run.search, halfway), name)
+    return shortfall(
+        run_trials("Comparing", fair, readers, run.search, halfway, active.policy), name
+    )
 
 
 def shortfall(trials: list[Trial], name: str) -> str | None:

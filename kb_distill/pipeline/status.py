@@ -27,7 +27,7 @@ def status(store: Store) -> Status:
             models=models,
             threshold=version.threshold if version else None,
             scorecard=version.scorecard if version else None,
-            calibration=asdict(version.calibration) if version and version.calibration else None,
+            calibration=asdict(version.calibration) if version else None,
             licences={role: licences[model] for role, model in models.items() if model in licences},
             seen_removed=removed_but_seen(store, version) if version else [],
             outdated=is_outdated(store, version) if version else False,

@@ -75,7 +75,7 @@ def route_table(evaluation: dict[str, Any]) -> Table:
         [
             (Cell(label), list(map(show, figures)))
             for key, (label, show) in rows.items()
-            for figures in [[evaluation["routes"][route].get(key) for route in routes]]
+            for figures in [[evaluation["routes"][route][key] for route in routes]]
             if any(figure is not None for figure in figures)
         ],
     )

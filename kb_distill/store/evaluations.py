@@ -8,6 +8,7 @@ from typing import Any
 
 from kb_distill.core.errors import KBError
 from kb_distill.store import Store
+from kb_distill.store.schema import upgraded_evaluation
 
 
 def evaluation_folder(kb: Path) -> Path:
@@ -33,10 +34,10 @@ def save_evaluation(kb: Path, evaluation: dict[str, Any]) -> None:
 def load_evaluation(kb: Path, version: str) -> dict[str, Any] | None:
     path = _path(kb, version)
     try:
-        return json.loads(path.read_text(encoding="utf-8"))
+        return upgraded_evaluation(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, KeyError) as error:
         raise KBError(f"Cannot read {path}: {error}. Run `kb-distill eval` again.") from error
 
 

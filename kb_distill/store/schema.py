@@ -6,8 +6,10 @@ Step n takes a file from format n to n + 1, and a released step never changes.
 import json
 import shutil
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 FILE_NAME = "kb.sqlite"
 
@@ -85,6 +87,14 @@ STEPS = (
     """,
 )
 FORMAT_VERSION = len(STEPS)
+# Before 0.6.0 the policy was in the code.
+_FIRST_POLICY = json.loads(
+    """{"passages": 3, "max_gap": 3, "own_log_prob": 0.8, "hit_gap": -0.5, "sentence_gap": -0.3,
+    "echo": -2.5, "not_verbatim": -2, "not_yes_or_no": -3, "nearness": 3, "reach": 8,
+    "nearness_of_yes": 0.3, "teachers_say": 4.5, "mass": 0.5, "agreement": 0.15, "relevance": 0.1,
+    "teacher_shift": 0.4, "shown": 0.75, "irrelevant": -5, "doubtful": -1, "sentence_luck": 1,
+    "silence": 0.5, "writers_allowance": 2.5, "slope": 0.2, "intercept": 0.3}"""
+)
 
 
 def migrate(db: sqlite3.Connection, folder: Path, format: int) -> None:
@@ -95,6 +105,23 @@ def migrate(db: sqlite3.Connection, folder: Path, format: int) -> None:
         _remember_training(db, folder)
         _share_adapters(folder)
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def upgraded_version(record: dict[str, Any], every_document: Callable[[], list[int]]) -> Any:
+    """A version's folder never changes, so what an old record lacks is filled in as it is read."""
+    held_out = record["training"].get("calibration_questions", 0)
+    calibration = {"source": "pairs", "questions": held_out, "threshold": record["threshold"]}
+    lacking = {"calibration": calibration, "policy": _FIRST_POLICY, "licences": {}}
+    if record.get("documents") is None:  # it may have seen any
+        lacking["documents"] = every_document()
+    return {"created": None} | record | {k: v for k, v in lacking.items() if not record.get(k)}
+
+
+def upgraded_evaluation(evaluation: dict[str, Any]) -> dict[str, Any]:
+    """Before 0.5.0 every answer was a phrase."""
+    of_replies = ("wrong_phrases", "reply_f1", "holds_answer", "points", "words")
+    routes = {name: dict.fromkeys(of_replies) | own for name, own in evaluation["routes"].items()}
+    return evaluation | {"routes": routes}
 
 
 def _remember_training(db: sqlite3.Connection, folder: Path) -> None:

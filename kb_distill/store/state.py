@@ -3,9 +3,8 @@
 import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, Language, MaskLevel
+from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, Language, MaskLevel, TrainingOptions
 from kb_distill.models.hub import ModelRef
 
 _UNSET = ModelRef("")  # until the first index
@@ -48,7 +47,7 @@ class State:
     closed_book: bool = False
     learn_from_use: bool = False
     max_error: float | None = None
-    training: dict[str, Any] = field(default_factory=dict)  # those of `TRAINING_OPTIONS`
+    training: TrainingOptions = field(default_factory=lambda: TrainingOptions())
     calibration_questions: list[tuple[str, list[str]]] = field(default_factory=list)
 
     active_version: str | None = None

@@ -5,7 +5,7 @@ import json
 import math
 import shutil
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TypedDict
@@ -13,14 +13,17 @@ from typing import TypedDict
 import msgspec
 
 from kb_distill.core.errors import KBError
+from kb_distill.core.policy import Policy
 from kb_distill.core.results import Scorecard
 from kb_distill.core.settings import Settings
 from kb_distill.models.hub import ModelRef
 from kb_distill.store import Store
+from kb_distill.store.schema import upgraded_version
 from kb_distill.text.prompting import STUDENT_FILES, Prompts
 
 CLOSED_BOOK = "closed-book"  # the folder, inside a version's, of its adapter that needs no passage
 RECALL_PASSES = 3  # times the epochs, for that adapter: a fact takes more repetition than a skill
+_RECORD = "version.json"
 _DRAFT, _CHECKPOINTS, _CACHE = "version-in-progress", "checkpoints", "cache"
 
 
@@ -82,10 +85,11 @@ class Version:
     threshold: float | None  # the least confidence at which the student answers; None for never
     training: Training
     scorecard: Scorecard | None
-    calibration: Calibration | None = None
-    documents: list[int] | None = None  # the ids of those that it saw; None for possibly any
-    licences: dict[str, str] = field(default_factory=dict)  # by role
-    created: str | None = None
+    calibration: Calibration
+    policy: Policy
+    documents: list[int]  # the ids of those that it saw
+    licences: dict[str, str]  # by role
+    created: str | None
 
     @property
     def teachers(self) -> list[ModelRef]:
@@ -93,7 +97,7 @@ class Version:
 
     @property
     def max_error(self) -> float | None:
-        return self.calibration.max_error if self.calibration else None
+        return self.calibration.max_error
 
     def is_finished(self, epochs: int) -> bool:
         recalling = self.training.get("closed_book", {}).get("epochs", math.inf)
@@ -104,13 +108,11 @@ class Version:
         if max_error is None or (self.max_error or 1) <= max_error:
             return self
         reason = f"it was not calibrated for --max-error {max_error:g}. Run `kb-distill calibrate`"
-        found = replace(self.calibration or Calibration("pairs", 0), threshold=None, reason=reason)
+        found = replace(self.calibration, threshold=None, reason=reason)
         return replace(self, threshold=None, calibration=found)
 
     def saw(self, documents: Collection[int]) -> bool:
-        return bool(documents) and (
-            self.documents is None or bool({*documents} & {*self.documents})
-        )
+        return bool({*documents} & {*self.documents})
 
 
 def version_folder(kb: Path, name: str) -> Path:
@@ -132,17 +134,22 @@ def version_names(store: Store) -> list[str]:
     return [name for name in names if version_folder(store.folder, name).is_dir()]
 
 
-def read_record(folder: Path) -> Version:
-    path = folder / "version.json"
+def read_version(store: Store, name: str) -> Version:
+    """As it would answer now: promoting a version does not get round the user's bound."""
+
+    def every_document() -> list[int]:
+        return [*(document.id for document in store.documents()), *store.state.removed]
+
+    path = version_folder(store.folder, name) / _RECORD
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Version)
-    except (OSError, msgspec.MsgspecError) as error:
+        record = upgraded_version(json.loads(path.read_bytes()), every_document)
+        return msgspec.convert(record, Version).held_to(store.state.max_error)
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
 
 
-def read_version(store: Store, name: str) -> Version:
-    """As it would answer now: promoting a version does not get round the user's bound."""
-    return read_record(version_folder(store.folder, name)).held_to(store.state.max_error)
+def write_record(folder: Path, version: Version) -> None:
+    (folder / _RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(version)) + b"\n")
 
 
 def latest_of(store: Store, recipe: Recipe) -> tuple[str, Version] | None:
@@ -193,7 +200,7 @@ def new_draft(kb: Path) -> Path:
 
 def publish(store: Store, draft: Path, version: Version, *, active: bool) -> str:
     """Turns a folder with an adapter and its prompts into the next version."""
-    (draft / "version.json").write_bytes(msgspec.json.format(msgspec.json.encode(version)))
+    write_record(draft, version)
     number = store.state.last_version + 1
     name = f"v{number}"
     folder = version_folder(store.folder, name)

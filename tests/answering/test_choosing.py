@@ -1,24 +1,28 @@
 import math
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Proposing
 
-from kb_distill.answering.choosing import Reading, nearness, read, supporting_sentence
+from kb_distill.answering import choosing
+from kb_distill.answering.choosing import Reading, nearness, supporting_sentence
+from kb_distill.answering.citing import unescaped
 from kb_distill.answering.extracting import SELECTION, Extractor
 from kb_distill.answering.reader import ModelReader
-from kb_distill.answering.routing import DOUBTFUL, IRRELEVANT, Gate, cascade
-from kb_distill.answering.unescaping import unescaped
+from kb_distill.answering.routing import Gate, cascade
 from kb_distill.core.chunk import Chunk, PageStart
+from kb_distill.core.policy import POLICY
 from kb_distill.models.language_model import load_model
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 from kb_distill.text.prompting import Prompts
 from kb_distill.text.squad import best_f1, f1
 
-GOOD, WEAK, NOTHING = 5.0, (IRRELEVANT + DOUBTFUL) / 2, IRRELEVANT - 1
+GOOD, WEAK, NOTHING = 5.0, (POLICY.irrelevant + POLICY.doubtful) / 2, POLICY.irrelevant - 1
 COLOURS = "The hull is ochre. The cap is dark green."
+read = partial(choosing.read, policy=POLICY)
 
 
 def hit(text="text", pages=(), sentence_scores=(), relevance=GOOD, score=0.0):
@@ -89,7 +93,7 @@ def test_the_teachers_answer_is_surer_when_the_student_agrees():
 
 @given(st.text(), st.text(), st.text(), st.text())
 def test_nearness_is_a_share(question, before, answer, after):
-    assert 0 <= nearness(question + before, answer, before + answer + after) <= 1
+    assert 0 <= nearness(question + before, answer, before + answer + after, POLICY) <= 1
 
 
 @pytest.mark.parametrize(

@@ -167,9 +167,9 @@ def file(tmp_path_factory):
 def test_eval_answers_as_ask_does_with_one_reading_and_learns_nothing(kb, file, monkeypatch):
     before, reads, read = (kb.folder / "kb.sqlite").read_bytes(), Counter(), answerer.read
 
-    def counted(reader, question, hits):
+    def counted(reader, question, **found):
         reads[question] += 1
-        return read(reader, question, hits)
+        return read(reader, question, **found)
 
     monkeypatch.setattr(answerer, "read", counted)
     result = evaluate(kb, file, routes=["auto", "student", "teacher"], checks=0)

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import datasets
@@ -9,6 +8,7 @@ from click.testing import CliRunner
 from huggingface_hub import metadata_load
 from markdown_it import MarkdownIt
 from peft import LoraConfig, get_peft_model
+from scripted import version
 from tokenizers import Regex, pre_tokenizers
 from transformers import (
     AutoConfig,
@@ -29,6 +29,7 @@ from kb_distill.export.hf import export_hf
 from kb_distill.export.pairs import export_pairs
 from kb_distill.export.staging import staged
 from kb_distill.export.student import Student
+from kb_distill.models.hub import ModelRef
 from kb_distill.store import NewPair
 from kb_distill.text.prompting import Prompts
 
@@ -72,7 +73,7 @@ def tiny_network(kind, **changes):
     return network
 
 
-def make_version(folder, base, network, scale):
+def make_version(folder, network, scale):
     """Returns the network with the adapter on it, unmerged."""
     torch.manual_seed(0)
     adapted = get_peft_model(network, LoraConfig(r=2, target_modules=["q_proj", "v_proj"]))
@@ -82,17 +83,17 @@ def make_version(folder, base, network, scale):
     adapted.save_pretrained(folder, save_embedding_layers=False)
     (folder / "prompts").mkdir()
     (folder / "prompts" / "student_system.jinja").write_text(SYSTEM, encoding="utf-8")
-    facts = {
-        "recipe": {"method": "", "pairs": []},
-        "threshold": None,
-        "training": {},
-        "student": {"name": str(base), "revision": None},
-        "teacher": {"name": "owner/teacher", "revision": "abc123"},
-        "licences": {"student": "apache-2.0", "teacher": "llama3.2"},
-        "scorecard": {"questions": 60, "base": 55.8, "student": 77.2, "teacher": 95.8},
-    }
-    (folder / "version.json").write_text(json.dumps(facts), encoding="utf-8")
     return adapted.eval()
+
+
+def student_in(folder, base=None, language="en"):
+    record = version(
+        student=ModelRef(str(base or folder.parent / "base")),
+        teacher=ModelRef("owner/teacher", "abc123"),
+        licences={"student": "apache-2.0", "teacher": "llama3.2"},
+        scorecard={"questions": 60, "base": 55.8, "student": 77.2, "teacher": 95.8},
+    )
+    return Student.of(folder, record, language)
 
 
 def llama_cpp(path):
@@ -128,13 +129,17 @@ def tiny(tmp_path_factory, words):
     network.generation_config.update(do_sample=True, repetition_penalty=1.3)
     network.save_pretrained(root / "base")
     words.save_pretrained(root / "base")
-    return root / "v1", make_version(root / "v1", root / "base", network, scale=0.3)
+    return root / "v1", make_version(root / "v1", network, scale=0.3)
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory, tiny):
     out = tmp_path_factory.mktemp("exported")
-    export_hf(tiny[0], out, [f"{tiny[0].parent}/manual.pdf", "C:\\Users\\me\\faq.md", "```<b>.md"])
+    export_hf(
+        student_in(tiny[0]),
+        out,
+        [f"{tiny[0].parent}/manual.pdf", "C:\\Users\\me\\faq.md", "```<b>.md"],
+    )
     return out
 
 
@@ -161,14 +166,14 @@ def test_the_exported_template_gives_the_training_prompt(tiny, exported, tokeniz
 
 
 def test_a_student_of_chinese_documents_gets_its_chinese_prompt(tiny):
-    student = Student.of(tiny[0], "zh")
+    student = student_in(tiny[0], language="zh")
     system, user = Prompts(tiny[0] / "prompts").student(Chunk("水泵建于去年。", "历史"), "何时？")
     assert student.system == system.content != SYSTEM
     assert student.request.format(段落="水泵建于去年。", 标题="历史", 问题="何时？") == user.content
 
 
 def test_a_student_that_declines_without_end_is_warned_of(tiny, words, capsys):
-    student, network = Student.of(tiny[0], "en"), tiny_network("llama")
+    student, network = student_in(tiny[0]), tiny_network("llama")
     student.warn_if_endless(network, words)
     assert "does not stop" in capsys.readouterr().err
     network.lm_head.bias = torch.nn.Parameter(100.0 * (torch.arange(49160) == words.eos_token_id))
@@ -203,7 +208,7 @@ def test_llama_cpp_agrees_with_transformers(tmp_path, words, kind, changes):
 
 
 def test_the_gguf_holds_the_adapter_and_has_a_modelfile(tmp_path, tiny, words):
-    export_gguf(tiny[0], tmp_path, ["manual.pdf"])
+    export_gguf(student_in(tiny[0]), tmp_path, ["manual.pdf"])
     assert log_prob_error(tmp_path / "student-Q8_0.gguf", tiny[1], words) < ROUNDING
     text = (tmp_path / "Modelfile").read_text(encoding="utf-8")
     assert text.startswith(
@@ -219,8 +224,8 @@ def test_the_gguf_holds_the_adapter_and_has_a_modelfile(tmp_path, tiny, words):
 
 def test_a_real_model_in_four_bits_answers_and_stops(tmp_path, small_model, tokenizer):
     network = AutoModelForCausalLM.from_pretrained(small_model)
-    make_version(tmp_path / "v1", small_model, network, scale=0.001)
-    export_gguf(tmp_path / "v1", tmp_path / "out", [], bits=4)
+    make_version(tmp_path / "v1", network, scale=0.001)
+    export_gguf(student_in(tmp_path / "v1", small_model), tmp_path / "out", [], bits=4)
     path = tmp_path / "out" / "student-Q4_0.gguf"
     assert path.stat().st_size < 0.75 * network.num_parameters()
 
@@ -258,17 +263,16 @@ def test_a_tokenizer_is_known_by_how_it_splits_text():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("version.json", "{", "version.json"),
         ("adapter_model.safetensors", "cut short", "Cannot load the student"),
         ("prompts/student_system.jinja", 'End here."""\nFROM other', "Modelfile"),
     ],
 )
 def test_a_version_that_cannot_be_exported_leaves_nothing(tmp_path, tiny, name, text, message):
-    version = shutil.copytree(tiny[0], tmp_path / "v1")
-    (version / name).write_text(text, encoding="utf-8")
+    folder = shutil.copytree(tiny[0], tmp_path / "v1")
+    (folder / name).write_text(text, encoding="utf-8")
     with pytest.raises(KBError, match=message):
-        export_gguf(version, tmp_path / "out", [])
-    assert list(tmp_path.iterdir()) == [version]
+        export_gguf(student_in(folder, tiny[0].parent / "base"), tmp_path / "out", [])
+    assert list(tmp_path.iterdir()) == [folder]
 
 
 def record(split, number, page):
@@ -302,7 +306,7 @@ def test_no_export_overwrites_anything(tmp_path, tiny):
     for out in (tmp_path, tmp_path / "README.md", tmp_path / "README.md" / "below"):
         for export in (export_hf, export_gguf):
             with pytest.raises(KBError, match=r"empty folder|Cannot export"):
-                export(tiny[0], out, [])
+                export(student_in(tiny[0]), out, [])
         with pytest.raises(KBError, match=r"empty folder|Cannot export"):
             export_pairs([record("train", 1, 1)], out)
     assert [file.read_text(encoding="utf-8") for file in tmp_path.iterdir()] == ["mine"]

@@ -182,6 +182,18 @@ def test_calibration_spares_the_test_split_and_keeps_the_users_questions(kb, tmp
     assert kb.calibrate().calibration["source"] == "pairs"
 
 
+def test_a_version_answers_by_the_policy_that_it_was_saved_with(kb):
+    question, path = "Where is the balx kept?", kb.folder / "versions/v1/version.json"
+    assert kb.ask(question).form == "phrase"
+    record = json.loads(path.read_text())
+    record["policy"]["shown"] = 1.0
+    path.write_text(json.dumps(record))
+    assert kb.ask(question).form == "extract"
+    path.write_text("{")
+    with pytest.raises(KBError, match=r"version\.json"):
+        kb.ask(question)
+
+
 def test_promotion_does_not_get_round_the_bound(kb):
     question = "Where is the balx kept?"
     assert not kb.ask(question).escalated

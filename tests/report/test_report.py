@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import version
 
 from kb_distill import KnowledgeBase
 from kb_distill.cli import main
@@ -22,7 +23,7 @@ from kb_distill.report import charts, render
 from kb_distill.report.coverage import strips
 from kb_distill.store import Labelling, NewPair
 from kb_distill.store.evaluations import load_evaluation, save_evaluation, state_of
-from kb_distill.store.versions import Recipe, Version, new_draft, publish
+from kb_distill.store.versions import new_draft, publish
 
 MARKUP = '"><script src=x>{{7*7}}'
 
@@ -55,9 +56,8 @@ def kb(tmp_path):
         card = {"questions": 9, "base": 11.1, "student": 62.5, "teacher": 90.0}
         model, draft = ModelRef(MARKUP), new_draft(kb.folder)
         draft.mkdir()
-        publish(
-            store, draft, Version(Recipe("", []), model, model, None, training, card), active=True
-        )
+        record = version(student=model, teacher=model, training=training, scorecard=card)
+        publish(store, draft, record, active=True)
     return kb
 
 

@@ -1,10 +1,14 @@
+import json
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 from kb_distill import KBError, KnowledgeBase
 from kb_distill.core.chunk import Chunk, PageStart
+from kb_distill.core.policy import POLICY
 from kb_distill.store import FILE_NAME, FORMAT_VERSION, Labelling, NewPair, Store
+from kb_distill.store.schema import upgraded_version
 
 
 @pytest.fixture
@@ -63,3 +67,11 @@ def test_a_damaged_file_is_reported_and_left_alone(tmp_path):
     with pytest.raises(KBError, match="not a database"):
         KnowledgeBase(tmp_path).status()
     assert (tmp_path / FILE_NAME).read_text() == "not a database" * 100
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_an_old_version_gets_the_whole_policy_of_its_time(format):
+    path = Path(__file__).parents[1] / f"format-{format}/versions/v1/version.json"
+    record = upgraded_version(json.loads(path.read_bytes()), lambda: [1, 7])
+    assert record["policy"].keys() == vars(POLICY).keys()
+    assert record["documents"] == ([1, 7] if format == 1 else [1])
