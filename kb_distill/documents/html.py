@@ -9,10 +9,14 @@ from lxml.html import HtmlElement, HTMLParser
 
 from kb_distill.core.chunk import Kind
 from kb_distill.core.errors import KBError
+from kb_distill.documents.exponents import lowered, raised
+from kb_distill.documents.html_icons import name_icons
+from kb_distill.documents.html_math import math_text
 from kb_distill.documents.html_pruning import prune
+from kb_distill.documents.html_styles import apply_styles
 from kb_distill.documents.html_tables import holds_data, table_text
 from kb_distill.documents.parts import Block, Heading, Part
-from kb_distill.text.sentences import CJK, SUPERSCRIPTS
+from kb_distill.text.sentences import CJK
 
 _HEADING = re.compile(r"h[1-6]")
 _BLOCK = re.compile(
@@ -21,18 +25,26 @@ _BLOCK = re.compile(
 )
 _LINE_BREAK = "\0"  # no parsed text holds one
 _WRAP_IN_CHINESE = re.compile(rf"(?<=[{CJK}])[ \t]*\n\s*(?=[{CJK}])")
-_UNPRINTED = re.compile("[\xad\u200b\ufeff]")
+# U+0336 strikes out the character before it.
+_UNPRINTED = re.compile("[\xad\u200b\ufeff]|.\u0336")
+_PREFIX = re.compile(
+    r"""xmlns:(\w+)\s*=\s*["']http://www\.w3\.org/(?:1999/xhtml|1998/Math/MathML|2000/svg)"""
+)
 _VERSE_CHARS = 100
+_ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
-def read_html(text: str, path: Path) -> list[Part]:
-    return parts_of(parse_html(text, path))
+def read_html(text: str, path: Path, css: str = "") -> list[Part]:
+    """`css` is the text of any style sheets that come with the page, as in an EPUB."""
+    return parts_of(parse_html(text, path), css)
 
 
 def parse_html(text: str, path: Path) -> HtmlElement:
     """An HTML parser knows only HTML's own entities, and loads nothing, so it reads XHTML too."""
     if text.lstrip().startswith("<?xml"):
         text = re.sub(r"<!\[CDATA\[(.*?)(?:]]>|\Z)", lambda data: escape(data[1]), text, flags=re.S)
+    if prefixes := set(_PREFIX.findall(text)):
+        text = re.sub(r"(</?)(\w+):", lambda tag: tag[1] if tag[2] in prefixes else tag[0], text)
     # The parser drops whatever follows the end tags, where a browser shows it.
     text = re.sub(r"(?i)</(?:body|html)\s*>", "", text)
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
@@ -44,7 +56,9 @@ def parse_html(text: str, path: Path) -> HtmlElement:
     return root
 
 
-def parts_of(root: HtmlElement) -> list[Part]:
+def parts_of(root: HtmlElement, css: str = "") -> list[Part]:
+    apply_styles(root, css)
+    name_icons(root)
     prune(root)
     # Old pages leave these open, so that they nest thousands deep.
     etree.strip_tags(root, "font", "b", "i")
@@ -73,16 +87,20 @@ class _Flow:
         self._gap = "\n\n"
 
     def read_inside(self, element: HtmlElement) -> None:
-        self._pieces.append(element.text or "")
+        self._write(element.text)
         number = _number(element.get("start"), 1)
         for child in element:
             if child.tag == "li":
                 number = _number(child.get("value"), number)
-                self._read_item(child, f"{number}. " if element.tag == "ol" else "- ")
+                self._read_item(child, _marker(child, number))
                 number += 1
             else:
                 self._read(child)
-            self._pieces.append(child.tail or "")
+            self._write(child.tail)
+
+    def _write(self, text: str | None) -> None:
+        if text:
+            self._pieces.append(text)
 
     def end_block(self) -> None:
         text = _WRAP_IN_CHINESE.sub("", _UNPRINTED.sub("", "".join(self._pieces)))
@@ -101,9 +119,14 @@ class _Flow:
         tag = element.tag
         if tag == "br":
             self._pieces.append(_LINE_BREAK)
-        elif _is_raised(element) and element.text_content().strip().isdecimal():
+        elif tag == "math":
+            self._read_math(element)
+        elif (tag == "sub" or _is_raised(element)) and len(element.text_content()) < _VERSE_CHARS:
             # Or 750 with note 1 would be 7501.
-            self._pieces.append(element.text_content().translate(SUPERSCRIPTS))
+            write = lowered if tag == "sub" else raised
+            self._write(write(element.text_content(), self._before()))
+        elif tag == "input" and element.get("type") in ("submit", "button", "reset"):
+            self._write(element.get("value") if self._pieces and element.tail else "")
         elif tag == "input" and element.get("type") == "checkbox":
             self._pieces.append("☐ " if element.get("checked") is None else "☒ ")
         elif _HEADING.fullmatch(tag):
@@ -118,6 +141,14 @@ class _Flow:
             self._read_block(element)
         else:
             self.read_inside(element)
+
+    def _before(self) -> str:
+        return self._pieces[-1][-1].replace(_LINE_BREAK, "") if self._pieces else ""
+
+    def _read_math(self, element: HtmlElement) -> None:
+        # A fraction must not run into the whole number before it.
+        apart = " " if element.get("display") == "block" or self._before().isdigit() else ""
+        self._write(apart + math_text(element) + apart)
 
     def _read_block(self, element: HtmlElement) -> None:
         self.end_block()
@@ -153,6 +184,20 @@ class _Flow:
         self._gap = "\n\n"
         if text := table_text(table, _text_of):
             self._add(text, "table")
+
+
+def _marker(item: HtmlElement, number: int) -> str:
+    """A converter gives `data-label` where the number is not one that HTML can count."""
+    if label := item.get("data-label"):
+        return f"{label} "
+    if (parent := item.getparent()).tag != "ol":
+        return "- "
+    style, label = parent.get("type", "1"), str(number)
+    if style in ("a", "A") and 0 < number <= 26:
+        label = chr(ord("a") + number - 1)
+    elif style in ("i", "I") and 0 < number < 40:
+        label = "x" * (number // 10) + _ROMAN[number % 10]
+    return f"{label.upper() if style.isupper() else label}. "
 
 
 def _is_raised(element: HtmlElement) -> bool:

@@ -1,10 +1,14 @@
-"""Takes out of an HTML tree what is not its text: scripts, navigation, contents, page numbers."""
+"""Takes out of an HTML tree what is not its text: scripts, navigation, hidden and struck text."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from lxml.html import HtmlElement
 
 from kb_distill.documents.contents_titles import CONTENTS_TITLE
+from kb_distill.documents.html_panels import open_panels
+from kb_distill.documents.html_styles import STRUCK
 
 # Not `head`: where a page has no <body> tag, the parser leaves its content in there.
 _TAGS = re.compile(
@@ -18,13 +22,22 @@ _ROLES = re.compile(
 # What Sphinx, DocBook, MediaWiki and Project Gutenberg call their furniture.
 _CLASSES = re.compile(
     r"headerlink|navheader|navfooter|breadcrumbs?|mw-editsection|pagenum|linenos|lnum"
+    # KaTeX and MathJax draw a formula beside its MathML.
+    r"|katex-html|MJX-TEX|mjx-math"
 )
 _PROSE = 500  # more letters than a menu has outside its links
-_UNSEEN = re.compile(r"display\s*:\s*none", re.I)
+_WORDING = re.compile(r"h[1-6]|dt|summary|kbd|b|strong|em|i")
+_LEAD_IN = re.compile(
+    r"(?i)[:：]$|\b(?:following|below|these)\b[^.]*\.$|(?:以下|下列|如下)[^。]*。$"
+)
+_SIGNPOST = re.compile(
+    r"(?i)(?:on|in) this \w+|(?:jump|skip|go) to|see also|(?:quick |related )?links|menu|navigation"
+)
 _EXTERNAL = re.compile(r"\w+:|//")
 
 
 def prune(root: HtmlElement) -> None:
+    open_panels(root)
     for main in root.xpath("(//main | //*[@role='main'])[1]"):
         # A page that marks its content has the site's furniture around it.
         around = {*main.iterancestors()}
@@ -34,7 +47,7 @@ def prune(root: HtmlElement) -> None:
                 element.drop_tree()
     for element in [element for element in root.iterdescendants() if _is_furniture(element)]:
         element.drop_tree()
-    for element in [element for element in root.iterdescendants() if _is_contents(element)]:
+    for element in list(_contents(root)):
         title = element.getprevious()
         if title is not None and CONTENTS_TITLE.fullmatch(title.text_content().strip()):
             title.drop_tree()
@@ -42,34 +55,74 @@ def prune(root: HtmlElement) -> None:
 
 
 def _is_furniture(element: HtmlElement) -> bool:
-    if _TAGS.fullmatch(element.tag):
+    if _TAGS.fullmatch(element.tag) or element.tag in STRUCK:
         return True
     # One that is never closed properly takes in the rest of the page.
     if element.tag == "nav" and _letters(element) - sum(map(_letters, element.iter("a"))) < _PROSE:
         return True
-    if element.tag == "button":
-        # An accordion's button is its question.
-        return element.get("aria-expanded") is None
+    if element.tag == "button" and not _is_wording(element):
+        return True
     if not element.attrib:
         return False
     roles = f"{element.get('role', '')} {element.get('epub:type', '')}".split()
-    hidden = element.get("hidden") in ("", "hidden") or _UNSEEN.search(element.get("style", ""))
     return (
-        bool(hidden and "tabpanel" not in roles and element.tag != "body")
+        (element.get("hidden", "until-found") != "until-found" and element.tag != "body")
         or any(map(_ROLES.fullmatch, roles))
         or any(map(_CLASSES.fullmatch, element.get("class", "").split()))
     )
 
 
-def _is_contents(element: HtmlElement) -> bool:
+def _is_wording(button: HtmlElement) -> bool:
+    """Whether a button is a word of a sentence, or a heading."""
+    parent, before = button.getparent(), button.getprevious()
+    beside = ((parent.text if before is None else before.tail) or "") + (button.tail or "")
+    if parent.tag in ("pre", "code"):
+        return False
+    if any(map(str.isalpha, beside)):
+        return True
+    return before is None and button.getnext() is None and bool(_WORDING.fullmatch(parent.tag))
+
+
+def _contents(root: HtmlElement) -> Iterator[HtmlElement]:
+    introduced: set[HtmlElement] = set()
+    for element in filter(_is_links, root.iterdescendants()):
+        inherits = not introduced.isdisjoint(element.iterancestors())
+        if not _is_named_contents(element) and (inherits or _is_introduced(element)):
+            introduced.add(element)
+        else:
+            yield element
+
+
+def _is_named_contents(element: HtmlElement) -> bool:
+    return "toc" in (element.get("id"), *element.get("class", "").split())
+
+
+def _is_links(element: HtmlElement) -> bool:
     """Whether it is a list of little but links to other places in the same book or site."""
-    named = "toc" in (element.get("id"), *element.get("class", "").split())
+    named = _is_named_contents(element)
     if not named and element.tag not in ("ul", "ol", "dl", "table"):
         return False
     links = [a for a in element.iter("a") if a.get("href") and not _EXTERNAL.match(a.get("href"))]
     if len(links) < (1 if named else 4):
         return False
     return sum(map(_letters, links)) > (0.5 if named else 0.9) * _letters(element)
+
+
+def _is_introduced(element: HtmlElement) -> bool:
+    """Whether the text before a list, or a table's own header, makes its links a statement."""
+    if any((item.text or "").rstrip().endswith((":", "：")) for item in element.findall("li")):
+        return True
+    lead = ""
+    for inner in [element, *islice(element.iterancestors(), 2)]:
+        before, parent = inner.getprevious(), inner.getparent()
+        if before is not None:
+            lead = (before.tail or "").strip() or before.text_content().strip()
+            break
+        if parent is None or (lead := (parent.text or "").strip()):
+            break
+    if CONTENTS_TITLE.fullmatch(title := lead.rstrip(":： ")) or _SIGNPOST.fullmatch(title):
+        return False
+    return bool(_LEAD_IN.search(lead[-200:])) or bool(element.xpath("(tr | */tr)[1]/th[2]"))
 
 
 def _letters(element: HtmlElement) -> int:

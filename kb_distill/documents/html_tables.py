@@ -35,13 +35,16 @@ def table_text(table: HtmlElement, text_of: Callable[[HtmlElement], str]) -> str
         column = 0
         cells = _cells(row)
         for cell in cells:
+            if cell.get("aria-colindex"):  # a grid may leave out its empty cells
+                column = max(column, min(_span(cell, "aria-colindex"), _MAX_COLUMNS) - 1)
             while column in texts:
                 column += 1
             text = text_of(cell)
             again = text if len(text) <= MAX_SPANNING_CHARS else ""
+            down = len(rows) if cell.get("rowspan") == "0" else _span(cell, "rowspan")
             for spanned in range(column, min(column + _span(cell, "colspan"), _MAX_COLUMNS)):
                 texts[spanned] = again if len(cells) > 1 else ""
-                above[spanned] = (again, number + _span(cell, "rowspan") - 1)
+                above[spanned] = (again, number + down - 1)
             texts[column] = text
         grid.append([texts.get(i, "") for i in range(max(texts, default=-1) + 1)])
     head = grid[: sum(row.getparent().tag == "thead" for row in rows)]
