@@ -33,13 +33,14 @@ def main() -> None:
     options = parser.parse_args()
 
     files = find_documents(options.documents).files
-    texts = [chunk.text for file in files for chunk in read_document(file).chunks]
+    chunks = [chunk for file in files for chunk in read_document(file).chunks]
     if options.sample:
-        texts = random.Random(0).sample(texts, min(options.sample, len(texts)))
+        chunks = random.Random(0).sample(chunks, min(options.sample, len(chunks)))
+    texts = [chunk.text for chunk in chunks]
     masker = Masker("benchmark", options.level)
     masker.mask("Loads the models, which is not timed.")
     began = time.process_time()
-    found = [masker.replacements(text) for text in texts]
+    found = [masker.replacements(c.text, above=f"{c.section or ''}\n") for c in chunks]
     seconds = time.process_time() - began
 
     counts: Counter[str] = Counter()

@@ -19,10 +19,11 @@ _NOT_DOMAINS = {
 }
 _LOGIN_BEFORE = re.compile(
     r"(?:://(?:[^\s/:@]+:)?"
-    r"|\b(?:ssh|sftp|mosh|ssh-copy-id)(?: +-\w+(?: +[^\s-]\S*)?)*\s+)\Z"
+    r"|\b(?:ssh|sftp|mosh|ssh-copy-id)(?: +-\w+(?: +[^\s-]\S*)?)* +)\Z"
 )
 # A prompt (host:~$, [user@host dir]$, host$) or a remote path (host:/srv, host:team/repo.git).
-_LOGIN_AFTER = re.compile(r":[~/]|:[\w.-]{1,64}/| [\w~/.-]{1,64}\][$#]| ?[$#] ", re.ASCII)
+# After a space, # opens a comment and $ a price.
+_LOGIN_AFTER = re.compile(r":[~/]|:[\w.-]{1,64}/| [\w~/.-]{1,64}\][$#]|[$#] ", re.ASCII)
 _COPY_BEFORE = re.compile(r"\b(?:scp|rsync) .*\Z")
 _MESSAGE_ID = re.compile(r"(?<=/)\d{5,}\.")  # in a link to a list's archive
 _LOGIN_NAMES = {"git", "ec2-user"}

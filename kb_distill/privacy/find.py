@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["email", "phone", "card", "id", "key", "name"]
+Kind = Literal["email", "phone", "card", "id", "key", "birth", "address", "name"]
 
 # Unlike \w this leaves out Chinese, which is written hard against numbers and addresses.
 LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"

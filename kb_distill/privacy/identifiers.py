@@ -10,8 +10,10 @@ from stdnum.fr import nir
 from stdnum.it import codicefiscale
 from stdnum.kr import rrn
 
+from kb_distill.privacy.columns import cells_under
 from kb_distill.privacy.find import ALNUM, Find, bare
-from kb_distill.privacy.numbers import END, START, follows, is_round, is_something_else, label
+from kb_distill.privacy.labels import follows, label
+from kb_distill.privacy.numbers import END, START, is_round, is_something_else
 
 _GAP = r"(?: {1,2}|-|\n)"
 # Each is tried in turn, since a security code or a year may follow the sixteenth digit.
@@ -25,9 +27,7 @@ _CARDS = [
 _ISSUED = re.compile(
     r"(?:4\d|5[0-8]|2[2-7]|35|6\d)\d{14}|62\d{15,17}|(?:3[47]\d|3[0689])\d{12}|(?:95|60)\d{17}"
 )
-_CARD_LABEL = label(
-    r"(?:credit|debit)?card|visa|mastercard|amex", "卡号|卡號|银行卡|信用卡|银行账号"
-)
+_CARD_LABEL = label("card")
 
 _BIRTH = r"(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 # Numbers whose shape is enough, or whose shape and check digits are.
@@ -51,17 +51,14 @@ _CHECKS = list(_SHAPES.values())
 _IBAN = re.compile(rf"[A-Z]{{2}}(?<![{ALNUM}]..)[0-9]{{2}}(?: ?[A-Z0-9]){{11,30}}")
 
 _ANY_ID = re.compile(
-    rf"(?=[A-Z\d]){START}[A-Z]{{0,3}}(?=(?:[ -]?\d){{6}})"
-    rf"\d{{1,18}}(?:[ -]\d{{2,8}}){{0,4}}[A-Zx]?{END}",
+    rf"(?=[A-Z\d]){START}"
+    rf"(?:[A-Z]{{0,3}}(?=(?:[ -]?\d){{6}})\d{{1,18}}(?:[ -]\d{{2,8}}){{0,4}}[A-Zx]?"
+    rf"|(?=(?:[A-Z]{{0,5}}\d){{4}})[A-Z\d]{{7,30}}){END}",
     re.ASCII,
 )
-_ID_LABEL = label(
-    r"ssn|(?-i:SIN)|nino|nric|aadhaar|cpf|dni|passport|social[ _](?:security|insurance)"
-    r"|national[ _](?:id|insurance|identity)|(?:identity|id)[ _]?card"
-    r"|tax[ _]id|driv\w+'?s? licen[cs]e",
-    "身份证|身份證|身分證|身份号码|证件号|护照|護照|社保号|驾驶证",
-)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|(?:19|20)\d\d-(?:19|20)\d\d")
+_ID_LABEL = label("id")
+_IN_CELL = re.compile(r"(?=(?:[A-Za-z ./-]{0,6}[0-9]){4})[A-Za-z0-9]+(?:[ ./-][A-Z0-9]+(?![a-z]))*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-./]\d\d?[-./]\d{4}|(?:19|20)\d\d-(?:19|20)\d\d")
 
 
 def find_ids(text: str) -> Iterator[Find]:
@@ -75,6 +72,10 @@ def find_ids(text: str) -> Iterator[Find]:
             if word.end() >= 15 and iban.is_valid(match[0][: word.end()], check_country=False):
                 end = match.start() + word.end()
                 yield Find("id", (match.start(), end), (match.start() + 2, end))
+    for cell in cells_under("id", text):
+        for match in _IN_CELL.finditer(text, *cell.span):
+            if len(bare(match[0])) >= 6 and not _DATE.fullmatch(match[0]):
+                yield Find("id", match.span(), match.span())
     for match in _ANY_ID.finditer(text):
         if follows(_ID_LABEL, text, match.start()) and not _DATE.fullmatch(match[0]):
             yield Find("id", match.span(), match.span())
@@ -82,11 +83,12 @@ def find_ids(text: str) -> Iterator[Find]:
 
 def find_cards(text: str) -> Iterator[Find]:
     unchecked = []
+    in_cells = {cell.start for cell in cells_under("card", text)}
     for writing in _CARDS:
         for match in writing.finditer(text):
             span, digits = match.span(1), bare(match[1])
             find = Find("card", span, span)
-            labelled = follows(_CARD_LABEL, text, span[0])
+            labelled = span[0] in in_cells or follows(_CARD_LABEL, text, span[0])
             if _ISSUED.fullmatch(digits) and luhn.is_valid(digits):
                 if labelled or not (is_round(match[1]) or is_something_else(text, *span)):
                     yield find

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from kb_distill.privacy.columns import cells_under
 from kb_distill.privacy.find import Find
+from kb_distill.privacy.labels import WORDS
+from kb_distill.privacy.passwords import REFERENCE
 
 _VENDOR = re.compile(
     r"(?<![A-Za-z0-9])(?:"
@@ -16,19 +19,12 @@ _VENDOR = re.compile(
     re.ASCII,
 )
 _ASSIGNED = re.compile(
-    r"(?:secret|token|credentials?|(?:api|access|secret|private|account|auth|app|master|signing"
-    r"|encryption|licen[cs]e)[ _-]?key|密钥|秘钥|令牌)"
-    r"(?:[\"'`*\] ]{0,4}(?:=>|[:=>|是为]| is:? )| (?=[\w+/-]{20}))"
+    rf"(?:{WORDS['token']})"
+    r"(?:[\"'`*\] ]{0,4}(?:=>|[:=>|是为]| is:? )| (?=[\w+/-]{20})| (?:for|of) [^.\n]{1,40}? is:? )"
     r"[\s\"'`*]{0,8}(?P<token>[\w+/.~-]{12,})"
-    r"|(?:bearer|authorization: basic) (?P<header>[\w+/.~-]{16,})"
-    r"|(?:password|passwd|passphrase|pwd|密码|口令)"
-    r"[\"'`*\] ]{0,4}(?:=>|[:=>是为]| is:? )[ \"'`*:]{0,8}"
-    r"(?P<password>(?:(?![\"'`,;<>()\[\]{}])[!-~]){6,})"
-    r"|://[\w.%+-]{0,64}:(?P<login>[^\s/@]{3,128})@",
+    r"|(?:bearer|authorization: basic) (?P<header>[\w+/.~-]{16,})",
     re.ASCII | re.IGNORECASE,
 )
-# A variable, a path or a name for where the secret is kept.
-_REFERENCE = re.compile(r"[$%{<]|~?/[a-z]+/|\./|[A-Z0-9]+(?:_[A-Z0-9]+)+\Z|[a-z]+://|arn:")
 _AWS_SECRET = re.compile(r"(?<![\w+/.-])[A-Za-z0-9+/]{40}(?![\w+/=-])", re.ASCII)
 
 _ARMOUR = re.compile(r"(BEGIN|END) ([A-Z0-9 ]{3,40}?) ?-")
@@ -49,12 +45,11 @@ def find_keys(text: str) -> Iterator[Find]:
         part = match.lastgroup or 0
         if part == "aws" or _is_token(match[part]):
             yield Find("key", match.span(), match.span(part))
-    for match in _ASSIGNED.finditer(text):
-        part = match.lastgroup or 0
-        value = match[part].rstrip(".*")
-        is_secret = _is_password(value) if part in ("password", "login") else _is_token(value)
-        if is_secret and not _REFERENCE.match(value):
-            span = match.start(part), match.start(part) + len(value)
+    assigned = [match.span(match.lastgroup or 0) for match in _ASSIGNED.finditer(text)]
+    for start, end in [*assigned, *(cell.span for cell in cells_under("token", text))]:
+        value = text[start:end].rstrip(".*")
+        if " " not in value and _is_token(value) and not REFERENCE.match(value):
+            span = start, start + len(value)
             yield Find("key", span, span)
     for match in _AWS_SECRET.finditer(text):
         if _is_random(match[0]):
@@ -88,10 +83,6 @@ def _is_token(value: str) -> bool:
         re.search(r"\d[A-Za-z]|[A-Za-z]\d{2}|\d{10}", run) or _changes_case(run)
         for run in re.findall(r"[A-Za-z0-9]{8,}", value)
     )
-
-
-def _is_password(value: str) -> bool:
-    return bool(re.search(r"[\d!@#$%^&]", value) and re.search(r"[A-Za-z0-9]", value))
 
 
 def _is_random(value: str) -> bool:

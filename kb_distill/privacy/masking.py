@@ -8,21 +8,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kb_distill.core.errors import KBError
-from kb_distill.privacy.emails import find_emails
 from kb_distill.privacy.find import FULL_WIDTH, WORD, Find, Kind, bare, plain
-from kb_distill.privacy.identifiers import find_cards, find_ids
-from kb_distill.privacy.keys import find_keys
-from kb_distill.privacy.phones import find_phones
 from kb_distill.privacy.stand_ins import stand_in
 
 if TYPE_CHECKING:
     from kb_distill.privacy.names import Names
 
 LEVELS = ("none", "data", "names")
-# Where two finds overlap, that of the earlier finder wins.
-_FINDERS = (find_keys, find_emails, find_ids, find_cards, find_phones)
 _MAX_WORDS = 12  # of a value that is looked for again
 _MIN_REPEATED = 6  # a shorter value would turn up by chance
+_MIN_QUOTED = 4  # from a passage, as a PIN is in an answer
 
 
 @dataclass(frozen=True)
@@ -41,14 +36,15 @@ class Masker:
         self._secret = secret.encode()
         self._names: Names | None = None
 
-    def mask(self, text: str, keep: str = "", source: str = "") -> str:
+    def mask(self, text: str, keep: str = "", source: str = "", above: str = "") -> str:
         """The text with stand-ins. The same value gets the same stand-in in any text.
 
         A value that occurs in `keep` is left alone. One that is found in `source` is replaced
         even without the words round it that gave it away, as in a short answer from a passage.
+        `above` is what stood before the text and may label it, such as a table's headings.
         """
         pieces, done = [], 0
-        for found in self.replacements(text, keep, source):
+        for found in self.replacements(text, keep, source, above):
             pieces += [text[done : found.start], found.stand_in]
             done = found.start + len(found.original)
         return "".join(pieces) + text[done:]
@@ -61,17 +57,19 @@ class Masker:
             **{r.stand_in: r.original for r in found},
         }
 
-    def replacements(self, text: str, keep: str = "", source: str = "") -> list[Replacement]:
+    def replacements(
+        self, text: str, keep: str = "", source: str = "", above: str = ""
+    ) -> list[Replacement]:
         """What `mask` replaces, in the order of the text."""
         if self.level == "none":
             return []
         view, origins = plain(text)
-        finds = self._find(view)
+        finds = self._find(view, plain(above)[0])
         known = _values(view, finds)
         if source:
             source = plain(source)[0]
-            known |= _values(source, self._find(source))
-        # An address needs no label, and where it was passed over it is a login.
+            known |= _values(source, self._find(source), _MIN_QUOTED)
+        # An e-mail address needs no label, and where it was passed over it is a login.
         known = {value: kind for value, kind in known.items() if kind != "email"}
         finds = _disjoint([*finds, *_occurrences(known, view)], len(view))
         if keep and finds:
@@ -89,7 +87,7 @@ class Masker:
                 written = list(text[start:end])
                 words = WORD.finditer(view, *find.body)
                 places = [origins[i] - start for word in words for i in range(*word.span())]
-                drawn = stand_in(self._secret, find.kind, bare(body))
+                drawn = stand_in(self._secret, find.kind, body)
                 for place, character in zip(places, drawn, strict=True):
                     is_wide = ord(written[place]) > FULL_WIDTH
                     written[place] = chr(ord(character) + FULL_WIDTH * is_wide)
@@ -97,9 +95,9 @@ class Masker:
             replacements.append(Replacement(find.kind, start, text[start:end], replaced))
         return replacements
 
-    def _find(self, view: str) -> list[Find]:
+    def _find(self, view: str, above: str = "") -> list[Find]:
         names = self._load_names().find(view) if self.level == "names" else ()
-        return _disjoint([*_find_data(view), *names], len(view))
+        return _disjoint([*_find_data(view, above), *names], len(view))
 
     def _load_names(self) -> "Names":
         if self._names is None:
@@ -109,8 +107,18 @@ class Masker:
         return self._names
 
 
-def _find_data(view: str) -> list[Find]:
-    return [find for finder in _FINDERS for find in finder(view)]
+def _find_data(view: str, above: str = "") -> list[Find]:
+    # Their patterns take a while to compile, and most questions are answered without masking.
+    from kb_distill.privacy.finders import FINDERS
+
+    text, skip = above + view, len(above)
+    return [
+        Find(find.kind, (start - skip, end - skip), (first - skip, last - skip))
+        for finder in FINDERS
+        for find in finder(text)
+        for (start, end), (first, last) in [(find.span, find.body)]
+        if start >= skip and WORD.search(text, first, last)
+    ]
 
 
 def _disjoint(finds: list[Find], length: int) -> list[Find]:

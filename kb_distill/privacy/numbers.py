@@ -2,7 +2,8 @@
 
 import re
 
-from kb_distill.privacy.find import ALNUM, HAN
+from kb_distill.privacy.find import ALNUM
+from kb_distill.privacy.labels import follows
 
 # Not a piece of a word, a hash, a decimal, a version or a UUID. A label may touch it: Tel.555.
 START = rf"(?<![{ALNUM}])(?<!\d[.-])(?<![0-9a-f]{{4}}-)"
@@ -17,25 +18,6 @@ _OTHER_LABEL = re.compile(
 _UNIT = re.compile(
     r" ?(?:(?:bytes?|bits?|[kmgt]i?b|[kmg]?hz|[mnµ]s|blocks|sectors)\b|字节|[元吨%])", re.IGNORECASE
 )
-_FILLER = (
-    r"(?:(?<![a-z])(?:numbers?|num|no|nr|is|was|are|at|on|to|us|me|him|her|them|or|and)(?![a-z])"
-    r"|[^\w]|_)"
-)
-_REACH = 48
-
-
-def label(english: str, chinese: str) -> re.Pattern[str]:
-    """Matches words that announce a kind of number, and what may stand between them and it."""
-    return re.compile(
-        rf"(?:(?<![a-z])(?:{english})(?:number|no)?|(?:{chinese})[{HAN}]{{0,4}})"
-        # Digits only before a comma, a slash or "or": the numbers earlier in a list.
-        rf"(?:{_FILLER}*\d[\d ()-]{{5,18}}\d(?=[,;/，、]| /| or | ?或)(?: ?或者?)?)?{_FILLER}*\Z",
-        re.IGNORECASE,
-    )
-
-
-def follows(words: re.Pattern[str], text: str, start: int) -> bool:
-    return words.search(text, max(0, start - _REACH), start) is not None
 
 
 def is_something_else(text: str, start: int, end: int) -> bool:

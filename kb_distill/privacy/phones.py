@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import phonenumbers
 
+from kb_distill.privacy.columns import cells_under
 from kb_distill.privacy.find import ALNUM, Find
-from kb_distill.privacy.numbers import END, START, follows, is_round, is_something_else, label
+from kb_distill.privacy.labels import WORDS, follows, label
+from kb_distill.privacy.numbers import END, START, is_round, is_something_else
 
 _NUMBER_START = re.compile(
     rf"(?=[+(0-9])(?:(?<![0-9])\(?\+ ?(?=[1-9(])|(?<![0-9])\((?=[0-9]+\))|{START}(?=[0-9])"
@@ -16,13 +18,27 @@ _NUMBER_START = re.compile(
 )
 _GROUP = re.compile(r"(?:\) ?-?| ?\(|[ .\n/-]| - )?([0-9]{1,15})(?![0-9])")
 _END = re.compile(rf"{END}|(?:x|ext)\.? ?\d|-\d{{1,4}}(?![{ALNUM}.-])")
+_WHOLE = re.compile(r"[(+0-9][0-9 ()-]{5,18}[0-9]")
 _MAX_DIGITS = 17  # fifteen, after the 00 that dials abroad
 
+_VERBS = r"dial|call(?:ed|ing)?|ring|erreich\w+|appele[rz]|致电|拨打"
 _LABEL = label(
-    r"tel|(?:tele|cell|mobile|home|work)?phones?|telefon|mobile|mob|cell|fax|hotline|helpline"
-    r"|whatsapp|dial|call|contact|reach(?= (?:us|me|him|her|them) )|reached(?= (?:at|on) )|ring",
-    "电话|電話|手机|手機|传真|傳真|热线|熱線|座机|致电|拨打|联系方式",
+    "phone",
+    rf"{_VERBS}|(?:text|reach|page)(?= (?:us|me|him|her|them|(?-i:[A-Z][a-z]+)) )"
+    r"|reach(?:ed|able)(?= (?:at|on) )|(?:my|his|her|our|their|(?<=['’])s) (?:\w+ )?number",
 )
+# As in a signature.
+_INITIAL = re.compile(
+    r"(?<![\w.-])(?:(?:[TMFPCDOWH]|[Pp]h|[tmf])[:.)]|(?:Home|Work|Office|Direct):?)[ *]{0,4}\Z"
+)
+_NEXT_IN_LIST = re.compile(r"(?:[,/、， ]{0,3}|; )(?:or |and |或者?)?")
+_LABEL_AFTER = re.compile(rf"(?i) ?\((?:{WORDS['phone']}|home|work|office)\)")
+# Two weaker signs: the text is about ways to reach people, or the number is given as someone's.
+_ABOUT_CONTACTS = re.compile(rf"(?i)(?<![a-z])(?:{WORDS['phone']}|{_VERBS})(?![a-z])|\w@\w")
+_OWNER = re.compile(r"(?:\b(?:on|at) |(?:[A-Z][a-z]+|\)) ?[\t,:|(*-][\s*]{0,4}|[a-z]: )\Z")
+_LOCAL = re.compile(r"[2-9]\d\d-\d{4}")
+_SHORT = re.compile(r"(?:[ .-]?[0-9]){5,6}|[0-9]{3}\.[0-9]{4}")
+_UNBROKEN = re.compile(r"(?!20\d\d[01]\d[0-3]\d|214748364)1?[2-9]\d{9}|0[1-9]\d{8,10}")
 _NOT_PHONE = re.compile(
     r"(?:19|20)\d\d([-./]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?:[ \n].*)?"  # dates
     r"|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d(?:[ \n].*)?"
@@ -52,16 +68,40 @@ _WRITINGS = [_ABROAD, _AMERICAN, *(writing for writing, _ in _NATIONAL)]
 
 
 def find_phones(text: str) -> Iterator[Find]:
+    openings = list(_NUMBER_START.finditer(text))
+    cells = cells_under("phone", text)
+    yield from (Find("phone", c.span, c.span) for c in cells if _SHORT.fullmatch(text, *c.span))
+    in_cells = {place for cell in cells for place in range(*cell.span)}
+    about_contacts = bool(openings and _ABOUT_CONTACTS.search(text))
     done = 0
-    for opening in _NUMBER_START.finditer(text):
-        if opening.start() >= done and (find := _phone_at(text, opening.start(), opening.end())):
-            done = find.span[1]
-            yield find
+    for opening in openings:
+        if (start := opening.start()) >= done:
+            listed = bool(done and _NEXT_IN_LIST.fullmatch(text, done, start))
+            labelled = start in in_cells or listed or _is_labelled(text, start, about_contacts)
+            if find := _phone_at(text, start, opening.end(), labelled):
+                done = find.span[1]
+                yield find
 
 
-def _phone_at(text: str, start: int, first_digit: int) -> Find | None:
+def _is_labelled(text: str, start: int, about_contacts: bool) -> bool:
+    if follows(_LABEL, text, start) or follows(_INITIAL, text, start):
+        return True
+    number = _WHOLE.match(text, start)
+    if not number:
+        return False
+    if _LABEL_AFTER.match(text, number.end()):
+        return True
+    digits, is_owned = number[0].split()[0], follows(_OWNER, text, start)
+    if _LOCAL.fullmatch(digits):
+        return about_contacts and is_owned and not is_round(digits)
+    if not _UNBROKEN.fullmatch(digits) or is_round(digits) or not (about_contacts or is_owned):
+        return False
+    countries = ("GB", "DE", "FR", "AU") if digits.startswith("0") else ("US",)
+    return any(_valid_length(digits, country) for country in countries)
+
+
+def _phone_at(text: str, start: int, first_digit: int, labelled: bool) -> Find | None:
     """The next number may follow after a space, so every end of a group of digits is tried."""
-    labelled = follows(_LABEL, text, start)
     if not labelled and not any(writing.match(text, start) for writing in _WRITINGS):
         return None
     ends, digits, position = [], 0, first_digit
@@ -101,10 +141,14 @@ def _national(value: str, labelled: bool) -> int:
     for writing, countries in _NATIONAL:
         if writing.fullmatch(value) and sum(map(str.isdigit, value)) >= 10:
             for country in countries:
-                number = _parse(value, country)
-                if number and phonenumbers.is_valid_number(number):
-                    return _length(number)
+                if length := _valid_length(value, country):
+                    return length
     return 0
+
+
+def _valid_length(value: str, country: str) -> int:
+    number = _parse(value, country)
+    return _length(number) if number and phonenumbers.is_valid_number(number) else 0
 
 
 def _plausible(value: str, labelled: bool) -> int:

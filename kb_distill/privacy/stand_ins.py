@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import count
@@ -10,22 +11,44 @@ from string import ascii_lowercase, digits, hexdigits
 from stdnum import luhn
 from stdnum.iso7064 import mod_11_2
 
-from kb_distill.privacy.find import Kind
+from kb_distill.privacy.find import Kind, bare
 
 # Leading digits that stay, so that a mobile number or a Visa card still looks like one.
 _KEPT_DIGITS = 2
 _CHINESE_ID_LENGTH = 18
+_DATE_PART = re.compile(r"((?:19[2-9]|20[0-9])[0-9]|[0-9]{1,2})(st|nd|rd|th)?")
 
 
-def stand_in(secret: bytes, kind: Kind, value: str) -> str:
-    """Another string of the same length and character classes. `value` has no separators."""
-    folded = "".join(character.lower()[0] for character in value)
+def stand_in(secret: bytes, kind: Kind, written: str) -> str:
+    """Other letters and digits, as many and of the same classes, without the separators."""
+    value = bare(written)
+    folded = _folded(value)
     for attempt in count():
         seed = hmac.digest(secret, f"{attempt} {folded}".encode(), "sha256")
-        drawn = _draw(kind, folded, iter(hashlib.shake_256(seed).digest(2 * len(value) + 4)))
+        noise = iter(hashlib.shake_256(seed).digest(2 * len(value) + 4))
+        drawn = _date(written, noise) if kind == "birth" else _draw(kind, folded, noise)
         if drawn != folded:
             break
     return "".join(n.upper() if o.isupper() else n for o, n in zip(value, drawn, strict=True))
+
+
+def _folded(value: str) -> str:
+    return "".join(character.lower()[0] for character in value)
+
+
+def _date(written: str, noise: Iterator[int]) -> str:
+    """Each number stays in its range, so the date is a real one whatever their order."""
+
+    def other(part: re.Match[str]) -> str:
+        number, width = int(part[1]), len(part[1])
+        if number > 31:
+            drawn = number - number % 10 + next(noise) % 10
+        else:
+            drawn = 13 + next(noise) % 16 if number > 12 else 1 + next(noise) % (9, 12)[width > 1]
+        ordinal = {1: "st", 2: "nd", 3: "rd"}.get(drawn % 20, "th") if part[2] else ""
+        return f"{drawn:0{width}}{ordinal}"
+
+    return _folded(bare(_DATE_PART.sub(other, written)))
 
 
 def _draw(kind: Kind, value: str, noise: Iterator[int]) -> str:
@@ -37,7 +60,7 @@ def _draw(kind: Kind, value: str, noise: Iterator[int]) -> str:
         for position, character in enumerate(part):
             if character in digits:
                 choices = digits
-            elif kind == "email":
+            elif kind in ("email", "address"):
                 # A student copies a word that can be spoken more surely than random letters.
                 choices = "aeiou" if position % 2 else "bcdfghklmnprstvz"
             else:

@@ -1,7 +1,8 @@
 """A knowledge base's chunks and pairs as a model may learn them: with personal data replaced."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
 
 from kb_distill.privacy.masking import Masker
 from kb_distill.store import Pair, Store, StoredChunk, chunk_digest
@@ -30,14 +31,28 @@ class MaskedCorpus:
         """Its `digest` is that of the masked text."""
         chunk = self._originals[number]
         section = chunk.section and self.masker.mask(chunk.section)
-        masked = replace(chunk, text=self.masker.mask(chunk.text), section=section)
+        text = self.masker.mask(chunk.text, above=self._above(chunk))
+        masked = replace(chunk, text=text, section=section)
         return replace(masked, digest=chunk_digest(masked))
 
+    def _above(self, chunk: StoredChunk) -> str:
+        return f"{chunk.section or ''}\n{self._headings.get(chunk.id, '')}"
+
+    @cached_property
+    def _headings(self) -> dict[int, str]:
+        """Of each table that began in an earlier chunk. Chunking repeats only a first row."""
+        from kb_distill.privacy.columns import open_headings  # which `ask` has no need of
+
+        found: dict[int, str] = {}
+        for before, chunk in pairwise(self._originals.values()):
+            if (before.doc, before.section) == (chunk.doc, chunk.section):
+                found[chunk.id] = open_headings(found.get(before.id, "") + before.text)
+        return found
+
     def pair(self, pair: Pair) -> Pair:
-        keep, source = (
-            f"{chunk.section or ''}\n{chunk.text}"
-            for chunk in (self.chunk(pair.chunk), self._originals[pair.chunk])
-        )
+        original, masked = self._originals[pair.chunk], self.chunk(pair.chunk)
+        keep = f"{masked.section or ''}\n{masked.text}"
+        source = self._above(original) + original.text
         question, answer = (self.masker.mask(t, keep, source) for t in (pair.question, pair.answer))
         soft_targets = pair.soft_targets if answer == pair.answer else b""
         return replace(pair, question=question, answer=answer, soft_targets=soft_targets)

@@ -4,6 +4,8 @@ import re
 import string
 import subprocess
 import sys
+import time
+from datetime import date, datetime
 from itertools import pairwise
 
 import pytest
@@ -61,6 +63,41 @@ api_key = "«0f3a9c1e5b7d2468ace013579bdf2468»"
 Authorization: Bearer «TOKEN7»
 "password": "«Tr0ub4dor&3»" and 密码：«hunter22»。
 postgres://app:«s3cretpw»@db.example.com/main
+«jane@example.com» # on call, «bob@example.com» $40 an hour
+T: «4155550117» M: «555-0118» | f. «5550119»
+Ph. «555 0120», Phone (evenings): «5550121», Téléphone : «0142685300»
+Ring Dr. Ames on «555-0122» before noon. Text Ida at «5550123».
+Call the front desk on «5550124». Ida's number is «5550125».
+Her mobile, for emergencies only, is «555-0126».
+Next of kin contact: Ida Marsh, «5550127»
+Try «555-0128» (home) or «555-0129» (work).
+Ida Marsh, «4155550130». You can get Jo on «4155550133».
+Phones of the crew. Ida: «555-0134», Jo (cook) - «555-0135», Office «5550136»
+Numbers to ring: «5550100», «5550101», «5550102», «5550103» and «5550104»
+The contacts are below. Gates «4155550131», pumps «02079460132».
+Sie erreichen Frau Roth unter «9018200». Telefonnummer: «9018201»
+Passport (German): «C01X00T47», and Ida's driver's licence number is «MARSH657054IM9IJ».
+Her SSN, as given on the form, is «078051121».
+The password for the guest network is «Wren$4410». The root password was changed to «k1ngfisher».
+User: ida / Pass: «Crane#118», pw=«t3rnstone», login: ida / «Swift!204»
+Sign in with the password «Pl0ver(9)x» today.
+Das Passwort für den Router lautet «Grüße2024!»
+Password: «swordfish»
+The Wi-Fi password is «marmalade». Use «Gull%5512» as the password. DB_PASSWORD=«puffin»
+The password for the safe is «445566». P/W: «Skua*9021»
+The passphrase is "«correct horse battery staple»".
+**Password:** «$ilver77»
+The PIN for the safe is «4821». Door code: «90417»
+The API key for staging is «0f3a9c1e5b7d2468ace0».
+DOB: «03/14/1985», date of birth «1979-11-02», born on «3rd March 1990» in Leeds
+Birthday: «June 9», geb. «24.12.1961», 出生日期：«1988年5月17»日
+«221B Baker» Street, London «NW1 6XE»
+Flat «36», «18 Mill» Lane. She lives at «48 Alder» Close.
+Write to «1600 N. Maple» Ave, Apt «12», Salem, OR «97301».
+«Linden»straße «14», «10115» Berlin; «Kieler »Str. «3a»
+«12» rue «de la Paix», «75002» Paris; Calle «Mayor» «5»; PO Box «118»
+Address: «Kauppakatu 7 B», «00100 Helsinki»
+住在中山路«123»号«1752»栋«301»室
 """.strip().splitlines()
 
 HARMLESS = """
@@ -84,6 +121,17 @@ Look at the dot product. The call returns 1234567. Mobile users reached 12345678
 password: required, password=$DB_PASSWORD, api_key = "your-api-key-here", token = get_token_v2()
 hf_hub_download_with_retries, sk-learn-compatible-estimators, task-0123456789abcdef
 /usr/share/doc/Debian/Reference2/chapter, DescribeReservedInstancesModifications20
+The password is incorrect. Password: required. The password for it is hashed with SHA-256.
+Passwords are set in /etc/pam.d/common-password, see passwd(1). The password limit is 8-character.
+password = getpass(), password: str, "password": "<your password>", --password $PW1
+Pass 2 of 3. First pass: slow. Pin 1234 is ground.
+Mobile data use was 12345678 bytes. Call it on 2024-01-15.
+The limit is 4155550130.
+Serial 2024011510 and 2147483647 are no phone numbers.
+Released on 14 March 1985. Luther was born on 10 November 1483. Born in 1985.
+In 1886 Robert Lane paid. The 2 Hard Drive bays and the 1982 Supreme Court ruling. Parkplatz 3.
+Address: 192.168.0.1 port 80
+Address: 0x7ffe 4000 stack
 """.strip().splitlines()
 
 
@@ -102,7 +150,7 @@ def test_personal_data_is_replaced_in_the_same_shape(line):
     masked = MASKER.mask(text)
     assert shape(masked) == shape(text)
     assert not any(r.original in masked for r in found)
-    assert [c.isascii() for c in masked] == [c.isascii() or c == "é" for c in text]
+    assert all(a.isascii() == b.isascii() or a in "éüß" for a, b in zip(text, masked, strict=True))
 
 
 @pytest.mark.parametrize("text", HARMLESS)
@@ -144,6 +192,15 @@ def test_a_chinese_id_still_has_a_date_and_a_check_digit(birth, serial):
     masked = MASKER.mask(number)
     assert masked != number and shape(masked) == shape(number)
     assert masked[-1] == ric.calc_check_digit(masked) and ric.get_birth_date(masked)
+
+
+@given(
+    st.dates(date(1920, 1, 1), date(2030, 1, 1)),
+    st.sampled_from(["%d.%m.%Y", "%m/%d/%y", "%Y-%m-%d", "%Y%m%d", "%d %B %Y", "%b %d, %Y"]),
+)
+def test_a_birth_date_becomes_another_real_date(birth, form):
+    masked = MASKER.mask(f"DOB: {birth:{form}}")[5:]
+    assert masked != f"{birth:{form}}" and datetime.strptime(masked, form)
 
 
 def test_even_the_shortest_address_never_stands_for_itself():
@@ -205,6 +262,23 @@ def test_stand_ins_lead_back_to_the_originals_with_or_without_escapes():
         email.replace("\\", ""): "jane@example.com",
         phone: "13812345678",
     }
+
+
+def test_a_pin_is_masked_in_an_answer():
+    passage = "The PIN is 4821."
+    assert MASKER.mask("4821", source=passage) == MASKER.mask(passage)[-5:-1] != "4821"
+
+
+@pytest.mark.parametrize(
+    "piece", ["password ", "password:", "Call Bo ", "1 ", "A", " ", "\tPhone", '"a,', "1 Elm Road "]
+)
+def test_time_grows_no_faster_than_the_text(piece):
+    def seconds(count):
+        began = time.process_time()
+        MASKER.mask(f"Password  Phone\n{piece * (count // len(piece))}5550100  x")
+        return time.process_time() - began
+
+    assert seconds(8_000) < 24 * seconds(1_000) + 0.05
 
 
 def test_levels():
