@@ -1,19 +1,22 @@
 """Reads an EPUB: the chapters that its package file lists, in their order."""
 
 import posixpath
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 from zipfile import ZipFile
 
 from lxml import etree
+from lxml.html import HtmlElement
 
 from kb_distill.core.errors import KBError
 from kb_distill.documents.archives import ZIP_ERRORS, damaged, open_archive, require_small, unpack
 from kb_distill.documents.decoding import decode
-from kb_distill.documents.html import parse_html, read_html
+from kb_distill.documents.html import parse_html, parts_of
 from kb_distill.documents.parts import Heading, Part, Reading
 
 _ENCRYPTION = "META-INF/encryption.xml"
+_MAX_CSS_BYTES = 200_000  # for one chapter, since the sheets are read again for each
 _ERRORS = (*ZIP_ERRORS, etree.XMLSyntaxError)
 
 
@@ -30,7 +33,8 @@ def read_epub(path: Path) -> Reading:
         lost = []
         for name in chapters:
             try:
-                chapter = read_html(decode(unpack(archive, name), path), path)
+                root = parse_html(decode(unpack(archive, name), path), path)
+                chapter = parts_of(root, _css(archive, name, root))
             except (*ZIP_ERRORS, KBError):
                 lost.append(name)
                 continue
@@ -44,6 +48,17 @@ def read_epub(path: Path) -> Reading:
         raise damaged(path)
     names = ", ".join(lost)
     return Reading(parts, [f"{path} is damaged: {names} could not be read. Download it again."])
+
+
+def _css(archive: ZipFile, chapter: str, root: HtmlElement) -> str:
+    """The chapter's style sheets, by whose classes converted books strike and raise text."""
+    sheets, room = [], _MAX_CSS_BYTES
+    for href in root.xpath("//link[@rel='stylesheet'][not(@media='print')]/@href"):
+        with suppress(*ZIP_ERRORS):
+            name = _resolve(chapter, href)
+            if (room := room - archive.getinfo(name).file_size) >= 0:
+                sheets.append(unpack(archive, name).decode("utf-8-sig", "replace"))
+    return "\n".join(sheets)
 
 
 def _xml(archive: ZipFile, name: str, path: Path) -> etree._Element:

@@ -1,8 +1,11 @@
 """What every reader produces: headings and blocks, in reading order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kb_distill.core.chunk import Kind, PageStart
+from kb_distill.core.progress import listed
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,13 @@ class Reading:
     parts: list[Part]
     warnings: list[str] = field(default_factory=list)
     complete: bool = True  # false when installing the OCR extra could read more
+
+
+def not_followed(path: Path, included: Sequence[str]) -> list[str]:
+    """The warning, if any, about the files that a document includes."""
+    names = listed(list(dict.fromkeys(included)), 10)
+    warning = (
+        f"{path} includes other files, which were not followed: {names}. "
+        "Add them as documents of their own."
+    )
+    return [warning] if included else []

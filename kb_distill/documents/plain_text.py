@@ -26,7 +26,8 @@ _NUMBERED = re.compile(r"(?:\d{1,2}|[A-Z])((?:\.\d{1,2})+)\.?\s+([^\W\d])")
 
 
 def read_plain_text(text: str) -> list[Part]:
-    text = _without_contents(text)
+    # U+0336 draws a line through the character before it.
+    text = _without_contents(re.sub(".\u0336", "", text))
     parts: list[Part] = []
     at = 0
     for start, end in _paragraphs(text):

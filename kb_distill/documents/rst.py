@@ -1,6 +1,7 @@
 """Reads reStructuredText with docutils, keeping the text of directives that only Sphinx knows."""
 
 import re
+from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
 from textwrap import dedent
@@ -9,8 +10,9 @@ from docutils import nodes
 from docutils.core import publish_doctree
 from lxml.html import Element, HtmlElement
 
+from kb_distill.core.progress import listed
 from kb_distill.documents.html import parts_of
-from kb_distill.documents.parts import Reading
+from kb_distill.documents.parts import Reading, not_followed
 
 _SETTINGS = {
     # A document must not reach other files or the network, nor a docutils.conf allow it to.
@@ -37,31 +39,50 @@ _TAGS = {
     "option_string": "span",
     "option_argument": "span",
     "superscript": "sup",
+    "subscript": "sub",
     "table": "table",
     "thead": "thead",
     "tbody": "tbody",
     "row": "tr",
     "entry": "td",
 }
-_UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.image, nodes.raw, nodes.pending)
-_DIRECTIVE = re.compile(r"\.\. +([\w:+.-]+?) ?::(.*)((?:\n +:[\w-]+:.*)*)((?s:.*))")
-_NO_TEXT = re.compile(r"toctree|index|highlight|(?:py:)?(?:current)?module|auto\w+|raw|image|meta")
-_CODE = re.compile(r"code|code-block|sourcecode|doctest|test\w+|math|productionlist")
-_ROLE = re.compile(r"(?s):[\w:+.-]+:`[~!]?(.+?)(?:\s<[^<>]*>)?`")
+_UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.raw, nodes.pending)
+_DIRECTIVE = re.compile(
+    r"\.\. +([\w:+.-]+?) ?::(.*)((?:\n +:[\w-]+:.*(?:\n +[^\s:].*)*)*)((?s:.*))"
+)
+# The options that Sphinx prints. The others are settings.
+_OPTION = re.compile(r":(type|default|value|synopsis|platform):(.+(?:\n +[^\s:].*)*)")
+_CONDITIONS = ("only", "ifconfig")
+_PAGE_SETTINGS = {"orphan", "tocdepth", "nosearch", "nocomments", "no-search", "hide-toc"}
+_STRUCK = {"strike", "strikethrough", "strike-through", "line-through", "del", "deleted", "s"}
+_LIST_TYPES = {"loweralpha": "a", "upperalpha": "A", "lowerroman": "i", "upperroman": "I"}
+_NO_TEXT = re.compile(
+    r"toctree|index|highlight|(?:\w+:)?currentmodule|raw|image|meta|todo(?:list)?|default-\w+"
+    r"|tabularcolumns|test(?:setup|cleanup)|spelling.*|\w+:namespace.*"
+)
+_CODE = re.compile(r"code|code-block|sourcecode|doctest|test(?:code|output)|math|productionlist")
+_ROLE = re.compile(r"(?s):([\w:+.-]+):`[~!]?(.+?)(?:\s<[^<>]*>)?`")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+@dataclass
+class _Missing:
+    """What the built page would have besides."""
+
+    files: list[str] = field(default_factory=list)
+    docstrings: list[str] = field(default_factory=list)
+
+
 def read_rst(text: str, path: Path) -> Reading:
-    root = Element("html")
-    included: list[str] = []
-    _convert(_parse(text), root, included)
-    if not included:
-        return Reading(parts_of(root))
-    warning = (
-        f"{path} includes other files, which were not followed: {', '.join(included)}. "
-        "Add them as documents of their own."
-    )
-    return Reading(parts_of(root), [warning])
+    root, missing = Element("html"), _Missing()
+    _convert(_parse(text), root, missing)
+    warnings = not_followed(path, missing.files)
+    if missing.docstrings:
+        warnings.append(
+            f"{path} takes text from source code with autodoc, and that text is missing: "
+            f"{listed(missing.docstrings)}. Ingest the built HTML to include it."
+        )
+    return Reading(parts_of(root), warnings)
 
 
 def _parse(text: str) -> nodes.document:
@@ -71,30 +92,42 @@ def _parse(text: str) -> nodes.document:
     return publish_doctree(text, settings_overrides=_SETTINGS | settings)
 
 
-def _convert(node: nodes.Node, parent: HtmlElement, included: list[str]) -> None:
+def _convert(node: nodes.Node, parent: HtmlElement, missing: _Missing) -> None:
     """Adds the node to an HTML tree. Docutils' own writer would read the files of images."""
     if isinstance(node, nodes.Text):
         _add(parent, "span", node.astext())
     elif isinstance(node, nodes.problematic):
         role = _ROLE.fullmatch(node.astext())
-        _add(parent, "span", role[1] if role else node.astext())
+        _add(
+            parent,
+            "del" if role and role[1] in _STRUCK else "span",
+            role[2] if role else node.astext(),
+        )
+    elif isinstance(node, nodes.image):
+        _add(parent, "img").set("alt", _CONTROL.sub(" ", node.get("alt", "")))
     elif isinstance(node, nodes.system_message):
-        _salvage(node, parent, included)
+        _salvage(node, parent, missing)
     elif isinstance(node, (nodes.footnote_reference, nodes.citation_reference, nodes.label)):
         _add(parent, "dt" if isinstance(node, nodes.label) else "span", f"[{node.astext()}]")
     elif isinstance(node, nodes.Element) and not isinstance(node, _UNSEEN):
         if isinstance(node, nodes.topic) and "contents" in node["classes"]:
             return
+        if isinstance(node, nodes.field) and node[0].astext() in _PAGE_SETTINGS:
+            return
         wrapper = isinstance(node, (nodes.tgroup, nodes.document))
         element = parent if wrapper else _open(node, parent)
         for child in node.children:
-            _convert(child, element, included)
+            _convert(child, element, missing)
 
 
 def _open(node: nodes.Element, parent: HtmlElement) -> HtmlElement:
     plain = "span" if isinstance(node, nodes.Inline) else "p"
     element = _add(parent, _TAGS.get(node.tagname, plain))
-    if isinstance(node, nodes.title) and isinstance(node.parent, nodes.section):
+    if _STRUCK.intersection(node["classes"]):
+        element.tag = "del"
+    elif node.get("enumtype") in _LIST_TYPES:
+        element.set("type", _LIST_TYPES[node["enumtype"]])
+    elif isinstance(node, nodes.title) and isinstance(node.parent, nodes.section):
         element.tag = "h1"
         element.set("aria-level", str(sum(1 for _ in element.iterancestors())))
     elif isinstance(node, nodes.title) and isinstance(node.parent, nodes.table):
@@ -113,7 +146,7 @@ def _open(node: nodes.Element, parent: HtmlElement) -> HtmlElement:
     return element
 
 
-def _salvage(message: nodes.system_message, parent: HtmlElement, included: list[str]) -> None:
+def _salvage(message: nodes.system_message, parent: HtmlElement, missing: _Missing) -> None:
     """Keeps the source that docutils gave up on, which it quotes in its message."""
     for quoted in message.findall(nodes.literal_block):
         directive = _DIRECTIVE.match(quoted.astext())
@@ -122,17 +155,35 @@ def _salvage(message: nodes.system_message, parent: HtmlElement, included: list[
             if message["level"] >= 3:
                 _add(parent, "pre", quoted.astext())
             continue
-        name, argument, options, body = directive.groups()
-        if source := re.search(r":(?:file|url):(.*)", options):
-            included.append(source[1].strip())
-        elif name in ("include", "literalinclude"):
-            included.append(argument.strip())
-        elif _CODE.fullmatch(name):
-            _add(parent, "pre", dedent(body))
-        elif not _NO_TEXT.fullmatch(name):
-            label = name if name.startswith(("version", "deprecated")) else ""
-            _convert(_parse(f"{label} {argument}".strip()), parent, included)
-            _convert(_parse(dedent(body)), parent, included)
+        _directive(*directive.groups(), parent, missing)
+
+
+def _directive(
+    name: str, argument: str, options: str, body: str, parent: HtmlElement, missing: _Missing
+) -> None:
+    argument = argument.strip()
+    if source := re.search(r":(?:file|url):(.*)", options):
+        missing.files.append(source[1].strip())
+    elif name in ("include", "literalinclude"):
+        # Those in angle brackets are docutils' own lists of special characters.
+        missing.files += [] if argument.startswith("<") else [argument]
+    elif name == "autosummary":
+        missing.docstrings += body.split()
+        _add(parent, "p", ", ".join(body.replace("~", "").split()))
+    elif _CODE.fullmatch(name):
+        for caption in re.findall(r":caption:(.*)", options):
+            _convert(_parse(caption.strip()), parent, missing)
+        _add(parent, "pre", f"{argument if name == 'math' else ''}\n{dedent(body)}")
+    elif not _NO_TEXT.fullmatch(name):
+        if name.startswith("auto"):
+            missing.docstrings.append(argument or name)
+        label = name if name.startswith(("version", "deprecated")) else ""
+        if name not in _CONDITIONS:
+            # An escaped space prints nothing, and keeps the argument from opening a block.
+            _convert(_parse(f"{label}\\  {argument}"), parent, missing)
+        for option, value in _OPTION.findall(options):
+            _convert(_parse(f"{option.capitalize()}: {' '.join(value.split())}"), parent, missing)
+        _convert(_parse(dedent(body)), parent, missing)
 
 
 def _add(parent: HtmlElement, tag: str, text: str = "") -> HtmlElement:

@@ -58,6 +58,15 @@ def test_epub_follows_its_spine_and_borrows_missing_titles(tmp_path):
     assert contents(pack(tmp_path / "a.epub", EPUB)) == expected
 
 
+def test_epub_style_sheets_strike_and_raise_text(tmp_path):
+    links = '<link rel="stylesheet" href="gone.css"/><link rel="stylesheet" href="../s.css"/>'
+    members = EPUB | {
+        "OPS/s.css": ".c1 { text-decoration: line-through } .c2 { vertical-align: super }",
+        "OPS/text/a.xhtml": links + '<p><span class="c1">9</span>4 m<span class="c2">2</span></p>',
+    }
+    assert contents(pack(tmp_path / "a.epub", members))[0] == (None, "4 m²")
+
+
 def test_missing_chapter_costs_that_chapter(tmp_path):
     members = {name: text for name, text in EPUB.items() if name != "OPS/text/a.xhtml"}
     document = read_document(pack(tmp_path / "a.epub", members))
@@ -94,12 +103,6 @@ def test_docx(tmp_path):
         ("Pumps > Priming", "Fill it.[1]\n\npump --prime\npump --start\n\n[1] Or by hand."),
         ("Pumps > Sizes", "Model\tLift\nsmall\t4 m\n\nMind this.\n\nKeep it dry."),
     ]
-
-
-def test_lost_equations_are_reported(tmp_path):
-    equation = '<oMath xmlns="http://schemas.openxmlformats.org/officeDocument/2006/math"/>'
-    path = pack(tmp_path / "a.docx", word_document(paragraph("Flow is", after=equation)))
-    assert ["has equations" in warning for warning in read_document(path).warnings] == [True]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
