@@ -29,7 +29,7 @@ from kb_distill.text.prompting import Prompts
 from kb_distill.text.squad import best_f1
 from kb_distill.training.examples import reading_examples
 from kb_distill.training.targets import Targets
-from kb_distill.training.trainer import train
+from kb_distill.training.trainer import learning_rate, train
 
 
 def main() -> None:
@@ -60,7 +60,9 @@ def main() -> None:
             if adapter == out:
                 settings = Settings(alpha=weight, temperature=temperature, seed=seed)
                 end = math.inf, out / "checkpoint.pt", out
-                train(version.student, None, examples, settings, *end, most_steps=len(losses))
+                start = versions.starter_folder(store)
+                rate = learning_rate(from_starter=bool(start))
+                train(version.student, start, examples, settings, *end, 1, len(losses), rate=rate)
             reader = ModelReader(load_model(student, adapter, out / "cache"), prompts.student)
             found = student_answers(search, reader, gate_of(version), questions)
             saved.write_text(json.dumps(found), encoding="utf-8")

@@ -90,7 +90,7 @@ class KnowledgeBase:
         history: Sequence[Turn | Answer] = (),
         stream: Callable[[str, list[Source]], None] | None = None,
     ) -> Answer:
-        """`route` is auto, student, teacher or base. Only auto ever declines.
+        """`route` is auto, student, teacher, starter or base. Only auto ever declines.
 
         `history` holds the earlier answers of a conversation, so that a follow-up is understood.
         `stream` is given each part of a written reply, with its sources, as soon as it is ready.
@@ -98,8 +98,8 @@ class KnowledgeBase:
         typed = as_typed(question)
         if route not in ROUTES:
             raise KBError(f"Unknown route {route!r}. Choose one of {', '.join(ROUTES)}.")
-        if closed_book and (written or route == "teacher"):
-            raise KBError("The teacher never learnt the book. Ask the student, or --route base.")
+        if closed_book and (written or route in ("teacher", "starter")):
+            raise KBError("Only the student learnt the book. Ask it, or --route base.")
         answerer = self.load()
         with self.store() as store:
             active = versions.active_version(store)

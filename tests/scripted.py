@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 
-from kb_distill.answering.choosing import read
+from kb_distill.answering.choosing import read, silence
 from kb_distill.answering.evidence import gather
 from kb_distill.answering.reader import Proposal, Proposals
 from kb_distill.answering.replying import compose, reply
@@ -29,6 +29,9 @@ class Proposing:
     def propose(self, question, chunk):
         self.asked += 1
         return Proposals(self.answers, self.silent)
+
+    def silence(self, question, chunk):
+        return self.propose(question, chunk).silent
 
 
 class Dictating:
@@ -74,12 +77,16 @@ class Book:
 
     def ask(self, question, route="auto", gate=None, written=False, **models):
         """`models` are by role. Asking one that was not given fails the test."""
-        evidence, self.emitted = gather(question, self.search, self.chunks), []
+        policy = gate.policy if gate else POLICY
+        evidence, self.emitted = gather(question, self.search, self.chunks, policy), []
         book = self
 
         class Models:
             def read(self, role):
-                return read(models[role], question, evidence.hits, POLICY)
+                return read(models[role], question, evidence.hits, policy)
+
+            def silence(self):
+                return silence(models["student"], question, evidence.hits, policy)
 
             def write(self, most_doubt):
                 return compose(models["writer"], evidence, most_doubt, book.emitted.append)

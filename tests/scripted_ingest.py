@@ -14,19 +14,27 @@ import numpy as np
 from kb_distill.answering import answerer
 from kb_distill.answering.reader import Proposal, Proposals
 from kb_distill.models.licences import OWN_CHOICE
-from kb_distill.pipeline import choice, indexing, judging, method, training
+from kb_distill.pipeline import choice, indexing, judging, method, plan, training
 from kb_distill.retrieval import search
-from kb_distill.store import NewPair
+from kb_distill.store import NewPair, versions
 from kb_distill.teaching.checks import question_key
 from kb_distill.teaching.teacher import ChunkLabels
 from kb_distill.text.keywords import terms
 from kb_distill.text.sentences import sentence_spans
 
+THINGS = [f"{a}{b}x" for a in "bcdfg" for b in ("al", "om", "ur", "ik", "ep", "yn", "oz", "uv")]
 FACT = re.compile(r"The (\w+) is kept in (bay \d+)\.")
 
 
 def fact(thing, bay):
     return f"The {thing} is kept in bay {bay}."
+
+
+def manual(things=THINGS, heading="Store", filler="Mind the step."):
+    return "".join(
+        f"# {heading} {n}\n\n{filler} {fact(thing, THINGS.index(thing))}\n\n"
+        for n, thing in enumerate(things)
+    )
 
 
 class Encoder:
@@ -58,16 +66,24 @@ class Reader:
         known = [bay for thing, bay in FACT.findall(chunk.text) if thing in terms(question)]
         return Proposals([Proposal((known or ["bay"])[0], 0.0)], silent=0.0 if known else 1.0)
 
+    def silence(self, question, chunk):
+        return self.propose(question, chunk).silent
+
 
 class World:
     """`requests` and `trainings` record the work. Each request moves the clocks on."""
 
-    def __init__(self, monkeypatch, *, teacher=True):
+    def __init__(self, monkeypatch, *, teacher=True, starter=False):
         self.requests, self.trainings, self.request_seconds, self.epochs_in_time = [], [], 0, 99
         self._ahead, patch = 0, monkeypatch.setattr
         for clock in (time.monotonic, time.time):
             patch(time, clock.__name__, lambda real=clock: real() + self._ahead)
+        self.gigabytes = 8
         patch(choice, "pin", list)
+        patch(choice, "memory_gigabytes", lambda: self.gigabytes)
+        if not starter:
+            for module in (versions, plan, answerer):
+                patch(module, "starter", lambda store: None)
         patch(choice, "read_licence", lambda ref: OWN_CHOICE)
         patch("kb_distill.models.hub.ModelRef.folder", lambda ref: None)
         for module in (choice, training):
@@ -97,7 +113,7 @@ class World:
             label=label, prompts=prompts, backend=SimpleNamespace(fingerprint="")
         )
 
-    def _train(self, student, start, examples, settings, deadline, checkpoint, out, done=0):
+    def _train(self, student, start, examples, settings, deadline, checkpoint, out, done=0, rate=0):
         self.trainings.append((start and start.name, done, settings))
         (out / "adapter_model.safetensors").touch()
         return {"epochs": min(done + self.epochs_in_time, settings.epochs), "losses": [1.0]}

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kb_distill.answering.choosing import Reading, read
+from kb_distill.answering.choosing import Reading, read, silence
 from kb_distill.answering.evidence import Evidence, gather
 from kb_distill.answering.follow_ups import stand_alone
-from kb_distill.answering.reader import ModelReader, Reader
+from kb_distill.answering.reader import ModelReader, Reader, Student
 from kb_distill.answering.recalling import Recaller
 from kb_distill.answering.replying import Emit, Outcome, Written, compose, declined, reply
 from kb_distill.answering.routing import Gate
@@ -21,22 +21,23 @@ from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
 from kb_distill.core.results import Answer, Turn
 from kb_distill.core.settings import Role, Route
-from kb_distill.models.hub import ModelRef
+from kb_distill.models.hub import ModelRef, on_disk
 from kb_distill.models.language_model import load_model
 from kb_distill.privacy.masking import Masker
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
 from kb_distill.store.masked import masker_of
-from kb_distill.store.versions import CLOSED_BOOK, Version, cache_folder, version_folder
+from kb_distill.store.versions import CLOSED_BOOK, Version, cache_folder, starter, version_folder
 from kb_distill.text.prompting import Prompts
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
 
 
-def student_reader(kb: Path, base: ModelRef, folder: Path) -> Reader:
+def student_reader(kb: Path, base: ModelRef, folder: Path) -> Student:
     """The student as it is calibrated and as it answers: merged, quantised, with its own prompt."""
-    model = load_model(base.folder(), folder, cache_folder(kb, folder.name))
+    own = folder.is_relative_to(kb)  # our starter knows no document, and is converted once for all
+    model = load_model(base.folder(), folder, cache_folder(kb, folder.name) if own else None)
     return ModelReader(model, Prompts(folder / "prompts").student)
 
 
@@ -58,7 +59,7 @@ def _recaller(kb: Path, base: ModelRef, folder: Path | None) -> Recaller:
         return Recaller(load_model(base.folder()), Prompts(kb / "prompts"))
     if not (folder / CLOSED_BOOK).is_dir():
         raise KBError(
-            f"{folder.name} was trained to read passages, not to remember them. "
+            f"The active version, {folder.name}, learnt to read passages, not to remember them. "
             "Run `kb-distill ingest --closed-book` first."
         )
     model = load_model(base.folder(), folder / CLOSED_BOOK, cache_folder(kb, folder.name))
@@ -79,7 +80,7 @@ class Runner:
     loading = 0.0  # seconds
 
     def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
-        """`step` is search, student, base, teacher or writer."""
+        """`step` is search, silence, writer, or a role."""
         return work(self.loaded(load))
 
     def loaded(self, load: Callable[[], Model]) -> Model:
@@ -104,6 +105,11 @@ class _Models:
         work = partial(read, question=found.question, hits=found.hits, policy=found.policy)
         return self.runner.run(role, partial(self.answerer.reader, role, self.version), work)
 
+    def silence(self) -> float:
+        found = self.evidence
+        work = partial(silence, question=found.question, hits=found.hits, policy=found.policy)
+        return self.runner.run("silence", partial(self.answerer.student, self.version), work)
+
     def write(self, most_doubt: float) -> Written:
         work = partial(compose, evidence=self.evidence, doubt=most_doubt, emit=self.emit)
         return self.runner.run("writer", self.answerer.writer, work)
@@ -119,7 +125,7 @@ class Answerer:
         self.retriever = Retriever(store)
         self._kb = store.folder
         self._state = store.state
-        self._masker = masker_of(store)
+        self._masker, self._starter = masker_of(store), starter(store)
         self._models: dict[object, Any] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
 
@@ -135,8 +141,15 @@ class Answerer:
         runner: Runner | None = None,
     ) -> Outcome:
         """`emit` is given each piece of a written reply as soon as it has been checked."""
-        if written and route in ("student", "base"):
+        if written and route not in ("auto", "teacher"):
             raise KBError(f"Only the teacher writes. Ask for a written reply or the {route} route.")
+        if route == "starter":
+            version = self._starter
+            if version is None:
+                raise KBError(
+                    f"There is no starter for {self._state.student.name} in this language. "
+                    "Ask with --route base, or build one with `kb-distill starter`."
+                )
         if route == "student":
             self._folder(version)
         started, runner = time.monotonic(), runner or Runner()
@@ -162,7 +175,7 @@ class Answerer:
 
     def recall(self, question: str, route: Route, version: tuple[str, Version] | None) -> Answer:
         """With the book closed: from the weights of the base student, or of a version."""
-        base = self._student(version)
+        base = self._base(version)
         if route == "base":
             load = partial(_recaller, self._kb, base, None)
             return self._once((base, "recall"), load).ask(question, "base")
@@ -171,21 +184,29 @@ class Answerer:
         return self._once((folder.name, "recall"), load).ask(question, "student")
 
     def reader(self, role: Role, version: tuple[str, Version] | None) -> Reader:
-        ref = self._state.teachers[0] if role == "teacher" else self._student(version)
-        if role == "student":
-            folder = self._folder(version)
-            return self._once((folder.name, "read"), partial(student_reader, self._kb, ref, folder))
-        return self._untrained(ref)[0]
+        if role in ("student", "starter"):
+            return self.student(version)
+        return self._untrained(
+            self._state.teachers[0] if role == "teacher" else self._base(version)
+        )[0]
+
+    def student(self, version: tuple[str, Version] | None) -> Student:
+        base, folder = self._base(version), self._folder(version)
+        return self._once((folder.name, "read"), partial(student_reader, self._kb, base, folder))
 
     def writer(self) -> Writer:
         return self._untrained(self._state.teachers[0])[1]
+
+    def has_teacher(self) -> bool:
+        """Whether it can be asked without a download."""
+        return bool(self._state.teachers[0].url or on_disk(self._state.teachers[0]))
 
     def unload(self, name: str) -> None:
         """Frees the memory of a version that is no longer asked."""
         for use in ("read", "recall"):
             self._models.pop((name, use), None)
 
-    def _student(self, version: tuple[str, Version] | None) -> ModelRef:
+    def _base(self, version: tuple[str, Version] | None) -> ModelRef:
         """A version keeps its own base model. The teacher is always the current one."""
         return version[1].student if version else self._state.student
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from kb_distill.answering.reader import Proposal, Reader
+from kb_distill.answering.reader import Proposal, Reader, Student
 from kb_distill.core.policy import Policy
 from kb_distill.retrieval.search import Hit
 from kb_distill.text.intent import asks_yes_or_no
@@ -20,6 +20,11 @@ from kb_distill.text.matching import agreement, contains, find, is_grounded, is_
 def probability(log_odds: float) -> float:
     """The logistic function, in a form that cannot overflow."""
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def logit(probability: float, least: float = 0.01) -> float:
+    clipped = min(max(probability, least), 1 - least)
+    return math.log(clipped / (1 - clipped))
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,19 @@ def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> 
             near = nearness(question, proposal.answer, hit.chunk.text, policy)
             bonus = math.exp(policy.nearness * near)
             candidates.append(replace(candidate, weight=candidate.weight * bonus))
-    return replace(_choose(candidates, policy), silent=silent)
+    chosen = _choose(candidates, policy)
+    log_odds = chosen.log_odds + policy.own_silence * logit(silent)
+    return replace(chosen, log_odds=log_odds, silent=silent)
+
+
+def silence(reader: Student, question: str, hits: Sequence[Hit], policy: Policy) -> float:
+    """A reading's `silent` alone, for a question that wants no phrase."""
+    silent = 1.0
+    for hit in hits[: policy.passages]:
+        if silent < 0.5 or hits[0].score - hit.score > policy.max_gap:
+            break
+        silent = min(silent, reader.silence(question, hit.chunk))
+    return silent
 
 
 def pool(student: Reading, teacher: Reading, policy: Policy) -> Reading:
@@ -105,8 +122,8 @@ def _choose(candidates: Sequence[_Candidate], policy: Policy) -> Reading:
     mass = sum(other.probability * agreement(best.answer, other.answer) for other in same_passage)
     share = support(best) / (sum(candidate.weight for candidate in candidates) or 1)
     log_odds = (
-        policy.mass * _logit(mass)
-        + policy.agreement * _logit(share)
+        policy.mass * logit(mass)
+        + policy.agreement * logit(share)
         + policy.relevance * best.relevance
     )
     return Reading(best.answer, log_odds, best.hit, candidates)
@@ -152,8 +169,3 @@ def nearness(question: str, answer: str, passage: str, policy: Policy) -> float:
         return sum(math.exp(-min(found) / policy.reach) for found in distances if found)
 
     return max((around(*span) for span in find(passage, answer)), default=0) / max(len(wanted), 1)
-
-
-def _logit(probability: float) -> float:
-    clipped = min(max(probability, 0.01), 0.99)
-    return math.log(clipped / (1 - clipped))

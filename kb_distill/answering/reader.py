@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from kb_distill.core.chunk import Chunk
-from kb_distill.models.engine.generation import Generator
+from kb_distill.models.engine.generation import Generator, Reply
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.text.prompting import NO_ANSWER, Message
 
@@ -39,6 +39,11 @@ class Reader(Protocol):
         """May be called from any thread."""
 
 
+class Student(Reader, Protocol):
+    def silence(self, question: str, chunk: Chunk) -> float:
+        """The proposals' `silent`, without the time to write them."""
+
+
 class ModelReader:
     def __init__(self, model: LanguageModel, prompt: Callable[[Chunk, str], list[Message]]) -> None:
         self._tokenizer = model.tokenizer
@@ -50,9 +55,7 @@ class ModelReader:
         """The likeliest openings, each continued greedily, and cut wherever it might have ended."""
         tokenizer = self._tokenizer
         with self._lock:
-            prompt = self._generator.prompt(self._prompt(chunk, question))
-            no_answer = tokenizer.encode(NO_ANSWER)[0]
-            (first,) = self._generator.generate([prompt], 1, barred_first=no_answer)
+            prompt, first = self._first_token(question, chunk)
             row = first.log_probs[0]
             best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
             openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
@@ -71,3 +74,12 @@ class ModelReader:
             if not reply.finished:
                 answers.append(Proposal(tokenizer.decode(tokens).strip(), log_prob, False))
         return Proposals(answers, first.barred_probability)
+
+    def silence(self, question: str, chunk: Chunk) -> float:
+        with self._lock:
+            return self._first_token(question, chunk)[1].barred_probability
+
+    def _first_token(self, question: str, chunk: Chunk) -> tuple[list[int], Reply]:
+        prompt = self._generator.prompt(self._prompt(chunk, question))
+        no_answer = self._tokenizer.encode(NO_ANSWER)[0]
+        return prompt, self._generator.generate([prompt], 1, barred_first=no_answer)[0]

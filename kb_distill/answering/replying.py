@@ -11,7 +11,7 @@ from typing import Protocol
 from kb_distill.answering.choosing import Reading, probability
 from kb_distill.answering.citing import Citation, Piece, quoted, unescaped
 from kb_distill.answering.evidence import Evidence
-from kb_distill.answering.routing import Gate, Verdict, cascade, most_doubt
+from kb_distill.answering.routing import Gate, Verdict, cascade, coverage, most_doubt
 from kb_distill.answering.verifying import Verifier
 from kb_distill.answering.writer import Writer
 from kb_distill.core.chunk import Chunk
@@ -39,6 +39,8 @@ class Outcome:
 class Models(Protocol):
     def read(self, role: Role) -> Reading: ...
 
+    def silence(self) -> float: ...
+
     def write(self, most_doubt: float) -> Written: ...
 
 
@@ -51,7 +53,12 @@ def reply(
         return declined(evidence, escalated=False)
     if evidence.intent.wants_phrase and not written:
         return _fact(evidence, route, gate, models)
-    unsure = auto and evidence.relevance < policy.doubtful
+    covering = evidence.relevance
+    if auto and gate and covering < policy.certain and wants != "place":
+        covering = coverage(covering, models.silence(), policy)
+        if covering < policy.uncovered:
+            return declined(evidence, escalated=False)
+    unsure = auto and covering < policy.covered
     if wants == "place" or not (written or unsure or route == "teacher"):
         return _quotation(evidence, route, escalated=False)
     doubt = most_doubt(evidence.relevance + policy.writers_allowance, policy) if auto else 1.0

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kb_distill.answering.choosing import Reading, pool, probability
+from kb_distill.answering.choosing import Reading, logit, pool, probability
 from kb_distill.core.policy import POLICY, Policy
 from kb_distill.retrieval.search import Hit
+
+_SUREST = 0.001  # a model is never believed to be surer than this
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Verdict:
     escalated: bool
 
     def confidence(self, gate: Gate) -> float:
-        own = gate.shift if self.answered_by == "student" else 0.0
+        own = gate.shift if self.answered_by in ("student", "starter") else 0.0
         shift = gate.policy.teacher_shift if self.escalated else own
         return self.reading.confidence(shift) if self.reading else 0.0
 
@@ -44,9 +46,14 @@ def most_doubt(relevance: float, policy: Policy) -> float:
     return probability(relevance / policy.silence)
 
 
+def coverage(relevance: float, silent: float, policy: Policy) -> float:
+    """How well the passages answer, to the reranker and the student together."""
+    return relevance - policy.students_say * logit(silent, _SUREST)
+
+
 def may_stand_alone(student: Reading, hits: Sequence[Hit], policy: Policy) -> bool:
-    """Whether both the reranker and the student itself think that the passages answer."""
-    return student.silent < 0.5 and best_relevance(hits, policy) >= policy.doubtful
+    covering = coverage(best_relevance(hits, policy), student.silent, policy)
+    return student.silent < 0.5 and covering >= policy.covered
 
 
 def cascade(
@@ -64,6 +71,8 @@ def cascade(
     if relevance < policy.irrelevant:
         return Verdict("none", None, escalated=False)
     first = student() if student and gate.threshold is not None else None
+    if first and coverage(relevance, first.silent, policy) < policy.uncovered:
+        return Verdict("none", None, escalated=False)
     trust = first.confidence(gate.shift) if first else 0.0
     if first and trust and trust >= (gate.threshold or 0) and may_stand_alone(first, hits, policy):
         return Verdict("student", first, escalated=False)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
+from typing import cast
 
 from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.evidence import Search
@@ -15,7 +16,7 @@ from kb_distill.calibration.threshold import Outcome
 from kb_distill.core.policy import POLICY, Policy
 from kb_distill.core.progress import stage
 from kb_distill.core.results import Scorecard
-from kb_distill.core.statistics import rate_interval
+from kb_distill.core.statistics import difference, rate_interval
 from kb_distill.retrieval.search import Hit, Retriever
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.matching import agreement
@@ -103,19 +104,19 @@ def run_trials(
     return done
 
 
-def outcomes(trials: Iterable[Trial]) -> list[Outcome]:
+def outcomes(trials: Iterable[Trial], policy: Policy) -> list[Outcome]:
     """An answer that the student would pass on at any threshold has no odds."""
     return [
         Outcome(
             odds,
             trial.agreement(student),
-            trial.agreement(trial.readings["teacher"]),
+            trial.agreement(trial.readings.get("teacher", student)),
             trial.chunk or trial.hits[0].chunk.id,
         )
         for trial in trials
         for student in [trial.readings["student"]]
         for odds in [
-            student.log_odds if may_stand_alone(student, trial.hits, POLICY) else -math.inf
+            student.log_odds if may_stand_alone(student, trial.hits, policy) else -math.inf
         ]
     ]
 
@@ -130,12 +131,13 @@ def scorecard(trials: Sequence[Trial], gate: Gate) -> Scorecard | None:
         return None
     scored = [(trial.f1(v.reading), v) for trial in trials for v in [trial.verdict(gate)]]
     unaided = [score for score, verdict in scored if verdict.reading and not verdict.escalated]
+    before = "starter" if "starter" in trials[0].readings else "base"
+    gains = [t.f1(t.readings["student"]) - t.f1(t.readings[before]) for t in trials]
     wrong = sum(score < RIGHT for score in unaided)
     return {
         "questions": len(trials),
-        "base": mean_f1(trials, "base"),
-        "student": mean_f1(trials, "student"),
-        "teacher": mean_f1(trials, "teacher"),
+        **cast(Scorecard, {r: mean_f1(trials, r) for r in (before, "student", "teacher")}),
+        "gain": difference([gains]),
         "cascade": round(100 * fmean(score for score, _ in scored), 1),
         "student_share": round(100 * len(unaided) / len(trials), 1),
         "error": round(100 * wrong / len(unaided), 1) if unaided else None,

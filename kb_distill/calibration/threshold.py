@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from kb_distill.answering.routing import Gate
 from kb_distill.core.statistics import RISK, rate_interval, upper_bound
 from kb_distill.store.versions import Calibration
 from kb_distill.text.squad import RIGHT
@@ -31,13 +32,18 @@ class Outcome:
     passage: int | None = None  # the chunk that it is about
 
 
-def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None) -> Calibration:
-    on_pairs = source == "pairs"
+def calibrate(
+    outcomes: Sequence[Outcome], source: str, max_error: float | None, starter: Gate | None = None
+) -> Calibration:
+    """`starter` is the gate of the one that the student began from, set on people's questions."""
+    on_pairs, before = source != "questions", starter.shift if starter else 0.0
     ranked = sorted((o for o in outcomes if o.log_odds > -math.inf), key=lambda o: -o.log_odds)
-    shift = _fit_shift(ranked)
+    shift = _fit_shift(ranked, before)
     if on_pairs:  # doing well on them may only mean that it has learnt the teacher's ways
-        shift = min(shift, 0.0)
-    if max_error is None:
+        shift = min(shift, before)
+    if max_error is None and on_pairs and starter and starter.threshold:
+        cut, reason = logit(starter.threshold) - shift, None
+    elif max_error is None:
         floor = math.log(BREAK_EVEN / (1 - BREAK_EVEN)) - shift if on_pairs else -math.inf
         cut, reason = _free_cut(ranked, floor, HOME_ADVANTAGE * on_pairs)
     else:
@@ -59,15 +65,15 @@ def calibrate(outcomes: Sequence[Outcome], source: str, max_error: float | None)
     )
 
 
-def _fit_shift(outcomes: Sequence[Outcome]) -> float:
+def _fit_shift(outcomes: Sequence[Outcome], mean: float) -> float:
     """The likeliest shift under a unit normal prior, which steadies it when answers are few."""
 
     def slope(shift: float) -> float:
         surplus = sum((o.student >= RIGHT) - expit(o.log_odds + shift) for o in outcomes)
-        return float(surplus - shift)
+        return float(surplus - (shift - mean))
 
     reach = len(outcomes) + 1
-    return float(brentq(slope, -reach, reach))
+    return float(brentq(slope, mean - reach, mean + reach))
 
 
 def _free_cut(

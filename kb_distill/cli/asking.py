@@ -26,7 +26,8 @@ _route_option = click.option(
     "--route",
     type=click.Choice(ROUTES),
     default="auto",
-    help="Who answers; base is the student before distillation. Only auto declines.",
+    help="Who answers; starter is the student before your documents, and base before any training. "
+    "Only auto declines.",
 )
 _written_option = click.option(
     "--written", is_flag=True, help="The teacher writes the reply from the passages."

@@ -1,6 +1,7 @@
 """The commands that change a knowledge base's documents."""
 
 import os
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -95,6 +96,11 @@ def _ingest(
     result = kb.ingest(paths, **options)
     say(f"Done in {duration(result.seconds)}.\n")
     show(as_json, asdict(result), display.show_status(result))
+    if result.question_to_try and not as_json:
+        folder = (
+            "" if kb.folder == Path("kb").absolute() else f" --kb {shlex.quote(str(kb.folder))}"
+        )
+        say(f"\nTry: kb-distill ask{folder} {shlex.quote(result.question_to_try)}")
     if result.failures:
         raise KBError("\n".join(["Some files were left out:", *result.failures]))
 

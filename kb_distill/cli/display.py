@@ -8,6 +8,13 @@ from kb_distill.core.results import Passage, Removed, Scorecard, Status, Version
 from kb_distill.store import Pair, StoredChunk
 from kb_distill.text.wording import places
 
+_SOURCES = {
+    "pairs": "held-out pairs",
+    "questions": "of your questions",
+    "public": "public questions",
+}
+_FEWEST = 10  # questions, below which a rate says nothing
+
 
 def show_passages(passages: list[Passage]) -> str:
     return "\n\n".join(
@@ -26,32 +33,33 @@ def show_pair(pair: Pair) -> str:
 
 
 def show_status(status: Status) -> str:
+    answering = status.active_version or (
+        "the starter, which needs no training" if status.starter else None
+    )
     rows = {
         "Documents": str(status.documents),
         "Chunks": f"{status.chunks}, of which {status.labelled_chunks} labelled",
-        "Pairs": str(status.pairs),
-        "Dropped": ", ".join(f"{n} {reason}" for reason, n in status.dropped.items()) or "none",
+        "Pairs": _pairs(status),
         **{role.capitalize(): name for role, name in status.models.items()},
-        "Version": status.active_version or "none yet, so the teacher answers",
+        "Version": answering or "none yet, so the teacher answers",
     }
     for role, licence in status.licences.items():
         rows[role.capitalize()] += f" (licence: {licence})"
-    if status.active_version:
+    if answering:
         rows["Threshold"] = _threshold(status)
     if status.drift:
         rows["Drift"] = status.drift["summary"]
-    lines = [f"{name:<10} {value}" for name, value in rows.items()]
-    if status.scorecard:
+    lines = [_readiness(status), "", *(f"{name:<10} {value}" for name, value in rows.items())]
+    if status.scorecard and status.scorecard["questions"] >= _FEWEST:
         lines += ["", *_scorecard(status.scorecard)]
-    elif status.active_version:
-        lines += ["", "No scorecard: there was too little text or time to hold questions out."]
     if status.seen_removed:
         seen = f"The student has seen {listed(status.seen_removed)}, which you removed."
         lines += ["", f"{seen} Run ingest to train one that has not."]
     elif status.outdated:
         lines += ["", "The student learnt from text or pairs that have changed. Run ingest."]
-    elif status.active_version and status.unfinished:
-        lines += ["", "Every chunk is searched. Run ingest again to label and train further."]
+    elif status.documents and status.unfinished:
+        further = "again to label and train further" if status.pairs else "to distil a student"
+        lines += ["", f"Every chunk is searched. Run ingest {further}."]
     elif status.active_version and status.threshold is None:
         lines += [
             "",
@@ -61,6 +69,33 @@ def show_status(status: Status) -> str:
         lost = f"{status.detached_pairs} of your pairs no longer fit the text, and are not in use."
         lines += ["", f"{lost} `kb-distill review --detached` lists them."]
     return "\n".join(lines)
+
+
+def _readiness(status: Status) -> str:
+    """Whether it can be asked, and what training gained."""
+    if not status.documents:
+        return "Not ready: there are no documents. Run `kb-distill ingest PATH`."
+    if not (status.active_version or status.starter):
+        return "Ready, though slow: there is no student yet, so the teacher reads every fact."
+    ready = "Ready, with the starter" if status.starter else "Ready"
+    card = status.scorecard or {}
+    if not card and not status.active_version:
+        return f"{ready}."
+    if (count := card.get("questions", 0)) < _FEWEST:
+        return f"{ready}; too few questions were held out ({count}) to tell what training gained."
+    before = "the starter" if "starter" in card else "the base student"
+    if not (gain := card.get("gain")):
+        return f"{ready}."
+    low, high = gain["interval"]
+    amount = f"{gain['value']:+.0f} F1 against {before} (95% interval {low:.0f} to {high:.0f})"
+    verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
+    return f"{ready}; training {verdict}: {amount}."
+
+
+def _pairs(status: Status) -> str:
+    reasons = ", ".join(f"{count} {reason}" for reason, count in status.dropped.items())
+    left_out = f" (drafts of the teacher's that were not kept: {reasons})" if reasons else ""
+    return f"{status.pairs}{left_out}"
 
 
 def show_version(version: VersionInfo) -> str:
@@ -95,7 +130,7 @@ def _threshold(status: Status) -> str:
     if status.threshold is None:
         reason = found.get("reason") or "it was right on too few held-out pairs"
         return f"none, so the teacher answers. The student is not trusted: {reason}."
-    source = "held-out pairs" if found["source"] == "pairs" else "of your questions"
+    source = _SOURCES[found["source"]]
     text = f"{status.threshold:.2f}, set on {found['questions']} {source}"
     if found["max_error"]:
         text += f"; with 95% confidence, at most {found['max_error']:.0%} wrong on such questions"
@@ -105,14 +140,17 @@ def _threshold(status: Status) -> str:
 def _scorecard(card: Scorecard) -> list[str]:
     lines = [
         f"F1 on {card['questions']} questions from chunks held out of training",
-        f"  Base student       {card['base']:5.1f}",
+        f"  Starter            {card['starter']:5.1f}"
+        if "starter" in card
+        else f"  Base student       {card['base']:5.1f}",
         f"  Distilled student  {card['student']:5.1f}",
         f"  Teacher            {card['teacher']:5.1f}",
     ]
     if "cascade" in card:
         share = f"student share {card['student_share']:.0f}%"
         lines.append(f"  Cascade            {card['cascade']:5.1f}   {share}")
-    if ends := card.get("error_interval"):
+    unaided = card["questions"] * card.get("student_share", 0) / 100
+    if round(unaided) >= _FEWEST and (ends := card.get("error_interval")):
         interval = "95% interval {:.0f} to {:.0f}".format(*ends)
         lines.append(
             f"Of the student's unaided answers {card['error']:.0f}% were wrong ({interval})."

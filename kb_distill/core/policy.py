@@ -29,13 +29,20 @@ class Policy:
     mass: float = 0.5  # the logit of its model's probability for it and its like
     agreement: float = 0.15  # the logit of its share of all the weight
     relevance: float = 0.1  # of its sentence
+    own_silence: float = 0.0  # the logit of its model's "not in the passage"
     teacher_shift: float = 0.4  # the teacher cannot be calibrated on pairs, which are its own
     shown: float = 0.75  # the confidence from which it is given, in place of an extract
 
     # Whether the documents answer.
     irrelevant: float = -5.0  # below this relevance no model is asked
-    doubtful: float = -1.0  # and below this the student's word is not enough
+    doubtful: float = -1.0  # below this, a passage's sentences are rated too
     sentence_luck: float = 1.0  # what the best of several sentences gains by chance
+    # Coverage is relevance, less this for each nat of the student's "not in the passage". Only a
+    # student that has learnt from many passages that do not answer deserves a say.
+    students_say: float = 0.0
+    certain: float = -5.0  # the relevance from which an extract is given without asking it
+    uncovered: float = -5.0  # below this coverage a question is declined,
+    covered: float = -1.0  # and below this it goes to the teacher
     silence: float = 0.5  # relevance, that each nat of the teacher's "not in the passage" cancels
     # A model that is asked to write declines more readily than one that is asked for a phrase,
     # and the reranker marks down the symptoms and tasks that need writing.

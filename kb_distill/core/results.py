@@ -37,7 +37,7 @@ class Nearby:
 class Answer:
     question: str
     answer: str | None  # a phrase, or else the reply; None when the documents don't say
-    answered_by: str  # student, teacher, base or none
+    answered_by: str  # student, teacher or none; or the route that was forced
     confidence: float
     escalated: bool  # whether the teacher was run
     seconds: float  # with retrieval, without loading models
@@ -69,13 +69,23 @@ class Passage:
     score: float
 
 
+class Figure(TypedDict):
+    """In percent, with its 95% interval."""
+
+    value: float
+    interval: list[float]
+    of: int
+
+
 class Scorecard(TypedDict, total=False):
     """F1 by route, in percent. From `cascade` on, it holds only at one threshold."""
 
     questions: int
-    base: float
+    base: float  # the student before training is this one, or else the starter
+    starter: float
     student: float
     teacher: float
+    gain: Figure | None  # of the student over what it was before, question by question
     cascade: float
     student_share: float
     error: float | None  # of the student's unaided answers
@@ -88,7 +98,7 @@ class Status:
     chunks: int
     labelled_chunks: int
     pairs: int
-    active_version: str | None
+    active_version: str | None  # None while the starter, or the teacher alone, answers
     dropped: dict[str, int]  # the teacher's drafts that were not kept, by reason
     models: dict[str, str]
     threshold: float | None
@@ -100,6 +110,10 @@ class Status:
     drift: dict[str, Any] | None  # of the questions that the server was asked
     unfinished: bool  # whether another ingest would label or train more
     detached_pairs: int  # people's, that no chunk bears out any more
+    starter: (
+        bool  # whether it is the starter that answers; the scorecard is then the latest student's
+    )
+    question_to_try: str | None
 
 
 @dataclass(frozen=True)

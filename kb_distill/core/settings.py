@@ -9,7 +9,8 @@ from typing import Literal, TypedDict, get_args
 
 from kb_distill.core.errors import KBError
 
-Role = Literal["student", "teacher", "base"]  # of a model that reads; base is the untrained student
+# Of a model that reads. The starter is the student before this book, and base before any training.
+Role = Literal["student", "teacher", "starter", "base"]
 Route = Literal["auto", Role]
 Language = Literal["en", "zh"]
 MaskLevel = Literal["data", "names", "none"]

@@ -2,18 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypedDict
 
 import numpy as np
 from scipy.stats import beta, rankdata, t
 
+from kb_distill.core.results import Figure
+
 RISK = 0.05
-
-
-class Figure(TypedDict):
-    value: float
-    interval: list[float]
-    of: int
 
 
 def rate_interval(hits: float, total: int) -> tuple[float, float]:

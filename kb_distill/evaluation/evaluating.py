@@ -26,7 +26,13 @@ from kb_distill.text.squad import points_made
 if TYPE_CHECKING:
     from kb_distill.retrieval.search import Hit
 
-_ORDER = ("teacher", "base", "student", "auto")  # the teacher first, since all else rests on it
+_ORDER = (
+    "teacher",
+    "base",
+    "starter",
+    "student",
+    "auto",
+)  # the teacher first, since all else rests on it
 _ON_REQUEST = ("written",)  # `auto` with a written reply, which takes many times as long
 _MOST_PAIRS = 200
 
@@ -49,10 +55,13 @@ def evaluate(
     own = read_questions(Path(questions), answers=True) if questions else []
     with kb.store() as store:
         # A file alone can judge the teacher, before any time is spent on training.
-        needed = version or not own or "student" in routes or store.state.active_version
+        needed = version or not own or "student" in routes or versions.active_version(store)
         named = versions.find_version(store, version) if needed else None
         wanted = [route for route in _ORDER + _ON_REQUEST if route in (routes or _ORDER)]
-        chosen = [route for route in wanted if named or route != "student"]
+        # The starter is left out where there is none, or where it is the student.
+        apart = "starter" in routes or (versions.starter(store) and named and named[0] != "starter")
+        there = {"student": named, "starter": apart}
+        chosen = [route for route in wanted if there.get(route, True)]
         corpus = MaskedCorpus(store)
         asked = own or (_from_pairs(corpus, held_out_pairs(store, named[1])) if named else [])
         if not asked:

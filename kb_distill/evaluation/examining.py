@@ -9,9 +9,8 @@ from typing import Any, TypeVar, cast
 
 import psutil
 
-from kb_distill.answering.answerer import Answerer, Runner
+from kb_distill.answering.answerer import Answerer, Runner, TeacherDown
 from kb_distill.answering.evidence import Evidence, Search, gather
-from kb_distill.answering.routing import Gate, cascade
 from kb_distill.core.policy import POLICY
 from kb_distill.core.progress import stage
 from kb_distill.core.settings import Route
@@ -25,6 +24,7 @@ from kb_distill.text.units import count_words
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
+_MODELS = {"writer": "teacher", "silence": "student"}  # by step
 
 
 class Case(Runner):
@@ -41,10 +41,20 @@ class Case(Runner):
             started = time.perf_counter()
             self.steps[step] = work(model), time.perf_counter() - started
             # Mapped weights count only once they are used, so loading alone would show too little.
-            self._grown["teacher" if step == "writer" else step] += _resident() - before
+            self._grown[_MODELS.get(step, step)] += _resident() - before
         result, seconds = self.steps[step]
         self.seconds += seconds
         return result
+
+
+class _Alone(Runner):
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+        if _MODELS.get(step, step) == "teacher":
+            raise TeacherDown
+        return self._case.run(step, load, work)
 
 
 def _resident() -> int:
@@ -71,7 +81,9 @@ class Examiner:
     def examine(self, route: str, asked: Sequence[tuple[Case, Record]]) -> None:
         """Fills in the records' attempts on one route."""
         # The student's answers to the unanswerable are needed for its error at other thresholds.
-        asked = [(c, r) for c, r in asked if r.answers or route not in ("teacher", "base")]
+        asked = [
+            (c, r) for c, r in asked if r.answers or route not in ("teacher", "base", "starter")
+        ]
         with stage(route.capitalize()) as bar:
             for done, (case, record) in enumerate(asked, 1):
                 record.attempts[route] = self._attempt(case, route, record.answers, record.points)
@@ -157,19 +169,13 @@ class Examiner:
         )
 
     def _unaided(self, case: Case) -> str:
-        evidence = case.evidence
-        if "student" not in case.steps:
-            sure = evidence.relevance >= self._policy.doubtful
-            return (
-                "quote"
-                if sure
-                else "decline"
-                if evidence.relevance < self._policy.irrelevant
-                else "escalate"
-            )
-        reading, _ = case.steps["student"]
-        # Only whether the teacher is called matters here, so the student stands in for it.
-        verdict = cascade(
-            evidence.hits, lambda: reading, lambda: reading, Gate(0.0, 0.0, self._policy)
-        )
-        return "escalate" if verdict.escalated else "answer" if verdict.reading else "decline"
+        """What `auto` does at a threshold of 0, where the teacher cannot be reached."""
+        assert self._version
+        name, version = self._version
+        lenient = name, replace(version, threshold=0.0)
+        answer = self._answerer.ask(
+            case.evidence.question, "auto", lenient, runner=_Alone(case)
+        ).answer
+        if answer.escalated or answer.reply is None:
+            return "escalate" if answer.escalated else "decline"
+        return "answer" if "student" in case.steps else "quote"

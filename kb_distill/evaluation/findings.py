@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kb_distill.core.statistics import Figure
+from kb_distill.core.results import Figure
 
 _WEAK_TEACHER = 60  # percent right, where search found the answer
 _WEAK_SEARCH = 80  # percent of answers found
@@ -40,10 +40,14 @@ def _teacher(evaluation: dict[str, Any]) -> Iterator[str]:
 
 
 def _student(evaluation: dict[str, Any]) -> Iterator[str]:
-    if not (gain := evaluation["differences"].get("student - base")):
+    before = "starter" if "student - starter" in evaluation["differences"] else "base"
+    if evaluation["version"] == "starter" or not (
+        gain := evaluation["differences"].get(f"student - {before}")
+    ):
         return
     low, high = gain["interval"]
-    amount = f"{gain['value']:+.1f} F1 against the base student (95% interval {low} to {high})"
+    than = {"starter": "the starter", "base": "the base student"}[before]
+    amount = f"{gain['value']:+.1f} F1 against {than} (95% interval {low} to {high})"
     if low > 0:
         yield f"The student learnt: {amount}."
     elif high < 0:

@@ -7,11 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from kb_distill.core.statistics import Figure, auroc, difference, rate
+from kb_distill.core.results import Figure
+from kb_distill.core.statistics import auroc, difference, rate
 from kb_distill.evaluation.records import Record
 from kb_distill.text.squad import words
 
-_COMPARED = (("student", "base"), ("student", "teacher"), ("auto", "teacher"), ("teacher", "base"))
+_COMPARED = (
+    ("student", "starter"),
+    ("student", "base"),
+    ("student", "teacher"),
+    ("auto", "teacher"),
+    ("teacher", "base"),
+)
 _GROUPINGS: dict[str, Callable[[Record], str]] = {
     "labelled": lambda record: "labelled" if record.labelled else "not labelled",
     "kind": lambda record: record.kind,

@@ -53,7 +53,12 @@ The documents' own terms may apply too.
 
 {sources}
 """
-_ROUTES = {"student": "This student", "base": "The same before distillation", "teacher": "Teacher"}
+_ROUTES = {
+    "student": "This student",
+    "starter": "The same before these documents",
+    "base": "The same before distillation",
+    "teacher": "Teacher",
+}
 
 
 def write_card(folder: Path, student: Student, sources: Sequence[str], usage: str) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import transformers
 from kb_distill.core.errors import KBError
 from kb_distill.text.prompting import Message
 
+# For templates that state it. The real date would change replies, and void the examples' cache.
+_TODAY = date(2025, 7, 1)
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 
 # A byte-level vocabulary writes printable bytes as themselves, and the others from U+0100 on.
@@ -83,6 +86,7 @@ class ChatTokenizer:
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
+            strftime_now=_TODAY.strftime,
         )
         texts = [message.content for message in messages] + [reply_start]
         tokens = []

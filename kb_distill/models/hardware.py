@@ -3,6 +3,7 @@
 import os
 import platform
 
+import psutil
 import torch
 
 from kb_distill.core.errors import KBError
@@ -19,6 +20,10 @@ def device() -> torch.device:
     if named not in present or not present[named]():
         raise KBError(f"There is no {named} device here. Unset {_DEVICE_VARIABLE} or make it cpu.")
     return torch.device(named)
+
+
+def memory_gigabytes() -> float:
+    return psutil.virtual_memory().total / 1e9
 
 
 def gpu_gigabytes() -> float:

@@ -55,7 +55,7 @@ def pin(refs: Sequence[ModelRef]) -> list[ModelRef]:
 
 
 def _fetch(refs: Sequence[ModelRef]) -> list[Path]:
-    folders = {ref: _on_disk(ref) for ref in refs}
+    folders = {ref: on_disk(ref) for ref in refs}
     # Every name is checked before the first byte of any model is downloaded.
     sizes = {ref: _download_size(ref) for ref, folder in folders.items() if folder is None}
     if sizes:
@@ -64,7 +64,7 @@ def _fetch(refs: Sequence[ModelRef]) -> list[Path]:
     return [folders[ref] or Path(_ask_hub(ref, dry_run=False)) for ref in refs]
 
 
-def _on_disk(ref: ModelRef) -> Path | None:
+def on_disk(ref: ModelRef) -> Path | None:
     path = Path(ref.name)
     if path.is_dir():
         if not _is_whole(path):

@@ -23,7 +23,7 @@ _FEWEST_PAIRS, _MOST_PAIRS = 10, 100  # in the reference for a distance
 _FAR = 2.0  # deviations
 _FAR_PAIRS = 2.3  # the percentage of a normal reference that is as far
 _FAR_LIMIT = 40.0  # docs/serving.md measures people's questions on either side of it
-_ALLOWANCES = {"pairs": 20.0, "questions": 5.0}  # points, by what the student was calibrated on
+_ALLOWANCES = {"pairs": 20.0, "public": 20.0, "questions": 5.0}  # points, by the calibration
 
 Signal = dict[str, Any]
 

@@ -10,7 +10,7 @@ from kb_distill.core.errors import KBError
 from kb_distill.monitoring.intervals import clustered_rate, difference
 from kb_distill.store import Query, Store
 from kb_distill.store.state import Trial
-from kb_distill.store.versions import find_version, version_names
+from kb_distill.store.versions import STARTER, find_version, version_names
 
 # Each is None for a question that tells nothing about it.
 _MEASURES: dict[str, Callable[[Query], bool | None]] = {
@@ -41,7 +41,8 @@ def running_trial(store: Store) -> Trial | None:
     """None once another version is active, or the candidate has been purged."""
     if not (trial := store.state.trial):
         return None
-    holds = trial.active == store.state.active_version and trial.candidate in version_names(store)
+    active, known = store.state.active_version or STARTER, [STARTER, *version_names(store)]
+    holds = trial.active == active and trial.candidate in known
     return trial if holds else None
 
 

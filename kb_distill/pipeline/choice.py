@@ -7,7 +7,7 @@ from kb_distill.core.progress import listed, say
 from kb_distill.core.settings import Language, Settings, TrainingOptions
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.consent import clean_url, confirm, withdraw
-from kb_distill.models.hardware import gpu_gigabytes
+from kb_distill.models.hardware import gpu_gigabytes, memory_gigabytes
 from kb_distill.models.hub import ModelRef, pin
 from kb_distill.models.licences import OWN_CHOICE, Licence, read_licence, require_consent
 from kb_distill.store import Store
@@ -28,7 +28,9 @@ _BY_LANGUAGE = {
         "reranker": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
     },
 }
-# For either language, by the least GPU memory in GB that holds both in 16 bits with room to work.
+# In 8 bits it takes 3.4 GB, which a machine can spare from this many.
+_LARGER_TEACHER, _LARGER_TEACHER_FROM = "HuggingFaceTB/SmolLM3-3B", 11
+# By the least GPU memory in GB that holds both in 16 bits with room to work.
 _BY_GPU = {
     40: {"teacher": "Qwen/Qwen3-14B", "student": "Qwen/Qwen3-1.7B"},
     22: {"teacher": "Qwen/Qwen3-8B", "student": "Qwen/Qwen3-0.6B"},
@@ -37,18 +39,27 @@ _BY_GPU = {
 _REMEMBERED = ("mask", "max_error", "closed_book", "learn_from_use")
 
 
-def default_models(language: str, gigabytes: float) -> dict[str, str]:
-    larger = next((models for least, models in _BY_GPU.items() if gigabytes >= least), {})
-    return _BY_LANGUAGE[language] | larger
+def default_models(language: str, gpu: float, memory: float = 0) -> dict[str, str]:
+    """`gpu` and `memory` are in GB. English keeps its student, for the sake of the starter."""
+    larger = next((models for least, models in _BY_GPU.items() if gpu >= least), {})
+    models = _BY_LANGUAGE[language] | larger
+    if language == "en":
+        models["student"] = _BY_LANGUAGE["en"]["student"]
+        if not gpu and memory >= _LARGER_TEACHER_FROM:
+            models["teacher"] = _LARGER_TEACHER
+    return models
 
 
 def choose_models(store: Store, settings: Settings, language: str) -> dict[str, ModelRef]:
-    """Each model as named now, else as last used here, else the default; fetched if needed."""
+    """Each model as named now, else as last used here, else the default.
+
+    They are fetched, but for a teacher that was not named now: `fetch_teachers` does that.
+    """
     turned_chinese = language == "zh" and store.state.language != "zh"
     models = {}
-    for role, default in default_models(language, gpu_gigabytes()).items():
+    for role, default in default_models(language, gpu_gigabytes(), memory_gigabytes()).items():
         last = store.state.models.get(role, ModelRef(default))
-        if turned_chinese and last.name == _BY_LANGUAGE["en"][role]:
+        if turned_chinese and last.name in (_BY_LANGUAGE["en"][role], _LARGER_TEACHER):
             last = ModelRef(default)
         models[role] = last
     for role in ("student", "embedder"):
@@ -64,12 +75,18 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
     models |= as_teachers(list(dict.fromkeys(teachers)))
     used = [role for role in models if not (settings.index_only and _distils(role))]
     licences = {} if settings.index_only else _check_licences(store, settings, models)
-    needed = [role for role in used if not models[role].url]
+    later = [] if settings.teachers else [role for role in used if role.startswith("teacher")]
+    needed = [role for role in used if not models[role].url and role not in later]
     models |= dict(zip(needed, pin([models[role] for role in needed]), strict=True))
     for role in filter(_distils, needed):
         ChatTokenizer(models[role].folder())  # an unfit model fails now, and is not remembered
     store.update(licences=store.state.licences | licences)
     return models
+
+
+def fetch_teachers(store: Store) -> None:
+    if not store.state.teachers[0].url:
+        store.update(teachers=pin(store.state.teachers))
 
 
 def remember(

@@ -12,14 +12,14 @@ from kb_distill.core.progress import say
 from kb_distill.core.settings import Language, Settings, parse_budget
 from kb_distill.core.workers import Workers
 from kb_distill.pipeline.changes import Changes
-from kb_distill.pipeline.choice import choose_models, remember
+from kb_distill.pipeline.choice import choose_models, fetch_teachers, remember
 from kb_distill.pipeline.indexing import contents, index
 from kb_distill.pipeline.judging import judge_and_publish, recalibrate
 from kb_distill.pipeline.plan import Plan, Run
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store, versions
 from kb_distill.store.masked import MaskedCorpus
-from kb_distill.store.versions import Recipe
+from kb_distill.store.versions import STARTER, Recipe
 from kb_distill.teaching.adopting import adopt
 from kb_distill.teaching.labelling import drop_outdated, label, require_pairs
 from kb_distill.teaching.opening import local_teacher, open_teacher
@@ -38,16 +38,20 @@ def ingest(
     before_downloads = time.monotonic()
     models = choose_models(store, settings, language)
     started += time.monotonic() - before_downloads
-    end = started + parse_budget(settings.budget)
+    budget = parse_budget(settings.budget)
 
-    with index(store, changes, models["embedder"], end, workers):
+    with index(store, changes, models["embedder"], started + budget, workers):
         remember(store, models, settings, language)
+    who = "student" if versions.active_version(store) else "teacher"
+    say(f"The index is ready, and the {who} answers from now on: `kb-distill ask QUESTION`.")
     if not settings.index_only:
-        say("The index is ready.")
-        _distil(store, settings, prompts, end, workers)
+        before_downloads = time.monotonic()
+        fetch_teachers(store)
+        started += time.monotonic() - before_downloads
+        _distil(store, settings, prompts, started + budget, workers)
         # A new `max_error` also applies to a student that this run did not replace.
         active = versions.active_version(store)
-        if active and active[1].max_error != store.state.max_error:
+        if active and active[0] != STARTER and active[1].max_error != store.state.max_error:
             recalibrate(store, Answerer(store), store.state)
     return time.monotonic() - started
 
@@ -102,8 +106,12 @@ def _teach(run: Run, workers: Workers) -> list[Trial]:
         if state.closed_book:
             reword(store, corpus, backend, prompts, run.plan.rewording, seed)
         trials = draw_trials(corpus, seed, state.calibration_questions)
-        deadline = run.plan.teacher_scoring
-        return run_trials("Testing", trials, {"teacher": reader}, run.search, deadline)
+        # A starter's threshold carries over, so the teacher's time then goes to the scorecard.
+        carried = versions.starter(store) and not state.calibration_questions
+        due = [trial for trial in trials if trial.split == "test" or not carried]
+        deadline, readers = run.plan.teacher_scoring, {"teacher": reader}
+        run_trials("Testing", due, readers, run.search, deadline, run.policy)
+    return [t for t in trials if t.readings or (carried and t.split == "calibration")]
 
 
 def _language(store: Store, changes: Changes) -> Language:
@@ -122,5 +130,6 @@ def _already_trained(store: Store, recipe: Recipe, settings: Settings) -> bool:
     if active is None or versions.is_outdated(store, active[1]):
         versions.activate(store, name)
     shutil.rmtree(versions.checkpoint_folder(store.folder), ignore_errors=True)
-    say(f"Nothing new since {name}. The active version is {store.state.active_version}.")
+    answering = store.state.active_version or f"the {STARTER}"
+    say(f"Nothing new since {name}. The active version is {answering}.")
     return True

@@ -3,14 +3,17 @@
 import math
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from kb_distill.answering.evidence import Search
 from kb_distill.calibration.held_out import masked_search
+from kb_distill.core.policy import POLICY, Policy
 from kb_distill.core.progress import duration
 from kb_distill.core.settings import Settings
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
 from kb_distill.store.masked import MaskedCorpus
+from kb_distill.store.versions import starter
 from kb_distill.text.prompting import Prompts
 
 
@@ -73,6 +76,12 @@ class Run:
     corpus: MaskedCorpus
     plan: Plan
     retriever: Retriever
+
+    @cached_property
+    def policy(self) -> Policy:
+        """A student answers as its starter does."""
+        first = starter(self.store)
+        return first[1].policy if first else POLICY
 
     @property
     def search(self) -> Search:

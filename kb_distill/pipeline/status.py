@@ -8,13 +8,20 @@ from kb_distill.monitoring.drift import drift
 from kb_distill.store import Store
 from kb_distill.store.people import detached
 from kb_distill.store.removal import removed_but_seen
-from kb_distill.store.versions import active_version, is_outdated, read_version, version_names
+from kb_distill.store.versions import (
+    STARTER,
+    active_version,
+    is_outdated,
+    read_version,
+    version_names,
+)
 
 
 def status(store: Store) -> Status:
     with store.transaction(write=False):
-        name, version = active_version(store) or (None, None)
-        state = store.state
+        state, (name, version) = store.state, active_version(store) or (None, None)
+        latest = read_version(store, names[-1]) if (names := version_names(store)) else None
+        shown = latest if name == STARTER else version  # its scorecard tells why it is not active
         models = {role: ref.name for role, ref in state.models.items() if role != "reranker"}
         licences, epochs = state.licences, state.training.get("epochs", Settings.epochs)
         return Status(
@@ -22,19 +29,31 @@ def status(store: Store) -> Status:
             chunks=len(store.chunks()),
             labelled_chunks=len(store.labellings()),
             pairs=len(store.pairs()),
-            active_version=name,
+            active_version=state.active_version,
             dropped=store.drops(),
             models=models,
             threshold=version.threshold if version else None,
-            scorecard=version.scorecard if version else None,
+            scorecard=shown.scorecard if shown else None,
             calibration=asdict(version.calibration) if version else None,
             licences={role: licences[model] for role, model in models.items() if model in licences},
             seen_removed=removed_but_seen(store, version) if version else [],
             outdated=is_outdated(store, version) if version else False,
             drift=drift(store),
-            unfinished=bool(store.requests_due()) or not (version and version.is_finished(epochs)),
+            unfinished=bool(store.requests_due()) or not (shown and shown.is_finished(epochs)),
             detached_pairs=len(detached(store)),
+            starter=name == STARTER,
+            question_to_try=question_to_try(store),
         )
+
+
+def question_to_try(store: Store) -> str | None:
+    """A pair's that was held out, if there is one."""
+    pairs = [
+        pair for pair in store.pairs() if pair.kind in ("howto", "fact") and not pair.by_people
+    ]
+    if pairs:
+        return min(pairs, key=lambda pair: (pair.split == "train", pair.kind != "howto")).question
+    return "What is this about?" if store.documents() else None
 
 
 def list_versions(store: Store) -> list[VersionInfo]:

@@ -7,12 +7,11 @@ from kb_distill.core.progress import say
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.pipeline.plan import Run
 from kb_distill.store import Store, versions
-from kb_distill.store.versions import Recipe, Training
+from kb_distill.store.versions import Recipe, Training, starter_folder
 from kb_distill.text.prompting import STUDENT_FILES
-from kb_distill.training import distributed
 from kb_distill.training.examples import reading_examples, recall_examples
 from kb_distill.training.targets import Targets
-from kb_distill.training.trainer import train
+from kb_distill.training.trainer import learning_rate, train
 
 
 def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
@@ -32,14 +31,17 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
     if not soft:
         say("The teacher gave no usable log-probabilities, so training is on its text alone.")
     first = (2 * time.monotonic() + deadline) / 3 if state.closed_book else deadline
-    distributed.enlist(state.student, settings)
     done = before.get("epochs", 0)
-    training = train(state.student, start, examples, settings, first, checkpoint, draft, done=done)
+    rate = learning_rate(from_starter=bool(versions.starter(store)))
+    training = train(
+        state.student, start, examples, settings, first, checkpoint, draft, done=done, rate=rate
+    )
     if state.closed_book:
+        recalled = start and start / versions.CLOSED_BOOK  # which a starter lacks
         facts = recall_examples(pairs, store.rewordings(), run.prompts, targets)
         training["closed_book"] = train(
             state.student,
-            start and start / versions.CLOSED_BOOK,
+            recalled if recalled and recalled.is_dir() else None,
             facts,
             settings,
             deadline,
@@ -61,4 +63,4 @@ def _starting_point(store: Store, recipe: Recipe) -> tuple[Path | None, Training
     active = versions.active_version(store)
     if active and recipe.extends(active[1].recipe):
         return versions.version_folder(store.folder, active[0]), {}
-    return None, {}
+    return starter_folder(store), {}

@@ -24,13 +24,13 @@ from kb_distill.pipeline.sweep import Candidate, judge
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
 from kb_distill.store.masked import MaskedCorpus
-from kb_distill.store.versions import checkpoint_folder
+from kb_distill.store.versions import checkpoint_folder, starter_folder
 from kb_distill.text.prompting import Prompts
 from kb_distill.training.examples import reading_examples
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 from kb_distill.training.targets import Targets
-from kb_distill.training.trainer import train
+from kb_distill.training.trainer import learning_rate, train
 
 _TRAINING, _SLACK = 0.6, 0.1  # of each run's time; scoring has the rest
 _FEWEST_STEPS = 8  # the warm-up alone takes as many
@@ -49,6 +49,7 @@ def tune(
     tokenizer, pairs = ChatTokenizer(folder), corpus.pairs(soft_targets=True)
     retriever, prompts = Retriever(store), Prompts(store.folder / "prompts")
     teacher = store.state.teachers[0]
+    start = starter_folder(store) if student.name == store.state.student.name else None
     examples = {
         t: reading_examples(pairs, corpus.chunk, retriever, prompts, targets)
         for t in {candidate.temperature for candidate in candidates}
@@ -74,7 +75,10 @@ def tune(
         scratch.mkdir(parents=True)
         chosen = replace(settings, seed=seed, **vars(candidate))
         rows, checkpoint = examples[candidate.temperature], scratch / "checkpoint.pt"
-        train(student, None, rows, chosen, math.inf, checkpoint, scratch, most_steps=steps)
+        rate = learning_rate(from_starter=bool(start))
+        train(
+            student, start, rows, chosen, math.inf, checkpoint, scratch, most_steps=steps, rate=rate
+        )
         gc.collect()
         reader = ModelReader(load_model(folder, scratch, scratch / "cache"), prompts.student)
         return run_trials("Scoring", trials, {"student": reader}, search, deadline)

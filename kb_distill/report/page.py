@@ -70,7 +70,10 @@ def _headlines(evaluation: dict[str, Any]) -> dict[str, Cell]:
 
 def _scorecard(version: Version) -> dict[str, Cell]:
     card: Mapping[str, Any] = version.scorecard or {}
-    names = {role: f"{role.capitalize()} F1" for role in ("base", "student", "teacher", "cascade")}
+    names = {
+        role: f"{role.capitalize()} F1"
+        for role in ("base", "starter", "student", "teacher", "cascade")
+    }
     return {
         label: Cell(f"{card[key]:.1f}", f"on {card['questions']} held-out pairs")
         for key, label in names.items()
@@ -81,7 +84,9 @@ def _scorecard(version: Version) -> dict[str, Cell]:
 def _worst(evaluation: dict[str, Any]) -> list[dict[str, Any]]:
     """Wrong answers as a user would get them, the surest first: those mislead the most."""
     route = next(
-        r for r in ("auto", "student", "teacher", "base", "written") if r in evaluation["routes"]
+        r
+        for r in ("auto", "student", "teacher", "starter", "base", "written")
+        if r in evaluation["routes"]
     )
     wrong = [
         record | attempt

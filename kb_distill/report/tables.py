@@ -6,6 +6,7 @@ from typing import Any
 
 ROUTE_NAMES = {
     "base": "Base",
+    "starter": "Starter",
     "student": "Student",
     "teacher": "Teacher",
     "auto": "Cascade",

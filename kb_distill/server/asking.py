@@ -75,7 +75,7 @@ def asker(service: AnswerService, queue: int) -> Ask:
 
     async def ask(request: Request, asked: Asked, stream: bool) -> tuple[Sentence | Reply, Events]:
         as_typed(asked.question)
-        if asked.written and asked.route in ("student", "base"):
+        if asked.written and asked.route not in ("auto", "teacher"):
             raise Refusal(400, "invalid_request", "Only the teacher writes.", param="written")
         address = request.client.host if request.client else ""
         rest = events(request, replace(asked, user=asked.user or address), stream)

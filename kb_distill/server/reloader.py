@@ -9,7 +9,7 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring.trial import end_trial, running_trial
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store.state import Trial
-from kb_distill.store.versions import Version, active_version, read_version
+from kb_distill.store.versions import Version, active_version, find_version
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,16 @@ class Reloader:
         with self._lock, self._kb.store() as store:
             with store.transaction(write=False):
                 index, active = store.index_digest(), active_version(store)
-                trial, named = running_trial(store), store.state.teachers
-                mask = store.state.mask
-                lapsed = store.state.trial and not trial
+                trial, state = running_trial(store), store.state
+                lapsed = state.trial and not trial
             if lapsed:  # or a rollback would bring it back
                 end_trial(store)
             if index != self._index and not store.documents():
                 raise KBError(
                     "The knowledge base holds no documents. Run `kb-distill ingest PATH`."
                 )
-            # An answerer holds on to its teacher, and to the masking of what that is sent.
-            models = named, mask
+            # An answerer holds on to its models, and to the masking of what a teacher is sent.
+            models = state.teachers, state.student, state.language, state.mask
             if self._answerer is None or models != self._models:
                 self._answerer = Answerer(store)
             elif index != self._index:
@@ -59,7 +58,7 @@ class Reloader:
             self._index, self._models = index, models
             versions = dict([active] if active else [])
             if trial:
-                versions[trial.candidate] = read_version(store, trial.candidate)
+                versions[trial.candidate] = find_version(store, trial.candidate)[1]
             self._served |= versions.keys()
             answerer, name = self._answerer, active[0] if active else None
             return Snapshot(index, answerer, answerer.retriever, name, trial, versions)

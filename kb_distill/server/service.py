@@ -97,9 +97,11 @@ class AnswerService:
         return reply
 
     def warm(self, snapshot: Snapshot) -> None:
-        """Loads the models before a question has to wait for them."""
+        """Loads the models before a question has to wait for them, but downloads no teacher."""
         for name in snapshot.versions:
             snapshot.answerer.reader("student", snapshot.version(name))
+        if snapshot.active and not snapshot.answerer.has_teacher():
+            return
         load = partial(snapshot.answerer.reader, "teacher", snapshot.version(snapshot.active))
         with suppress(TeacherDown):
             self.teacher(snapshot, load)

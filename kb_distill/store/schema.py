@@ -93,7 +93,8 @@ _FIRST_POLICY = json.loads(
     "echo": -2.5, "not_verbatim": -2, "not_yes_or_no": -3, "nearness": 3, "reach": 8,
     "nearness_of_yes": 0.3, "teachers_say": 4.5, "mass": 0.5, "agreement": 0.15, "relevance": 0.1,
     "teacher_shift": 0.4, "shown": 0.75, "irrelevant": -5, "doubtful": -1, "sentence_luck": 1,
-    "silence": 0.5, "writers_allowance": 2.5, "slope": 0.2, "intercept": 0.3}"""
+    "silence": 0.5, "writers_allowance": 2.5, "slope": 0.2, "intercept": 0.3, "own_silence": 0,
+    "students_say": 0, "certain": -5, "uncovered": -5, "covered": -1}"""
 )
 
 

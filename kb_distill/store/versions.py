@@ -1,4 +1,7 @@
-"""Trained students. Each is a folder that never changes; the store says which one is active."""
+"""Trained students. Each is a folder that never changes; the store says which one is active.
+
+While none is, the starter stands in: a version like any other, which has seen no document.
+"""
 
 import hashlib
 import json
@@ -21,8 +24,10 @@ from kb_distill.store import Store
 from kb_distill.store.schema import upgraded_version
 from kb_distill.text.prompting import STUDENT_FILES, Prompts
 
+STARTER = "starter"
 CLOSED_BOOK = "closed-book"  # the folder, inside a version's, of its adapter that needs no passage
 RECALL_PASSES = 3  # times the epochs, for that adapter: a fact takes more repetition than a skill
+_SHIPPED = Path(__file__).parents[1] / STARTER
 _RECORD = "version.json"
 _DRAFT, _CHECKPOINTS, _CACHE = "version-in-progress", "checkpoints", "cache"
 
@@ -38,9 +43,10 @@ class Recipe:
     def of(cls, store: Store, prompts: Prompts, settings: Settings) -> "Recipe":
         state, fingerprint = store.state, prompts.fingerprint(STUDENT_FILES, ["en", "zh"])
         options = [settings.alpha, settings.temperature, settings.epochs, settings.seed]
+        begun = [found[1].recipe.method] if (found := starter(store)) else []
         batch = [settings.batch] if (settings.batch or 1) > 1 else []
         method = [state.student.key, fingerprint, *options, state.mask, state.closed_book, *batch]
-        return cls(json.dumps(method), [pair.id for pair in store.pairs()])
+        return cls(json.dumps(method + begun), [pair.id for pair in store.pairs()])
 
     def checkpoint(self, kb: Path) -> Path:
         digest = hashlib.sha256(json.dumps([self.method, self.pairs]).encode()).hexdigest()
@@ -65,7 +71,7 @@ class Training(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Calibration:
-    source: str  # "pairs", or "questions" for people's
+    source: str  # "pairs", "questions" for the user's, or "public" for a starter's
     questions: int
     shift: float = 0.0
     threshold: float | None = None
@@ -93,7 +99,9 @@ class Version:
 
     @property
     def teachers(self) -> list[ModelRef]:
-        return [self.teacher, *self.training.get("further_teachers", [])]
+        return [
+            ref for ref in (self.teacher, *self.training.get("further_teachers", [])) if ref.name
+        ]
 
     @property
     def max_error(self) -> float | None:
@@ -116,6 +124,8 @@ class Version:
 
 
 def version_folder(kb: Path, name: str) -> Path:
+    if name == STARTER:
+        return kb / STARTER if (kb / STARTER).is_dir() else _SHIPPED
     return kb / "versions" / name
 
 
@@ -157,22 +167,37 @@ def latest_of(store: Store, recipe: Recipe) -> tuple[str, Version] | None:
     return next((named for named in every if named[1].recipe == recipe), None)
 
 
-def find_version(store: Store, name: str | None) -> tuple[str, Version]:
-    """The version that a user means by `v3` or `3`, or the active one for None."""
-    names = version_names(store)
-    found = store.state.active_version if name is None else f"v{name.lower().removeprefix('v')}"
-    if found is None or not names:
-        raise KBError(
-            "No student has been trained yet. Run `kb-distill ingest PATH` without --index-only."
-        )
-    if found not in names:
-        raise KBError(f"There is no version {name or found}. Choose one of {', '.join(names)}.")
-    return found, read_version(store, found)
+def starter(store: Store) -> tuple[str, Version] | None:
+    """The one in the knowledge base's folder `starter`, else ours, if it is for this student."""
+    state, version = store.state, read_version(store, STARTER)
+    foreign = version_folder(store.folder, STARTER) == _SHIPPED and state.language != "en"
+    if foreign or version.student.name != state.student.name:
+        return None
+    return STARTER, replace(version, student=state.student)
+
+
+def starter_folder(store: Store) -> Path | None:
+    return version_folder(store.folder, STARTER) if starter(store) else None
 
 
 def active_version(store: Store) -> tuple[str, Version] | None:
     name = store.state.active_version
-    return (name, read_version(store, name)) if name else None
+    return (name, read_version(store, name)) if name else starter(store)
+
+
+def find_version(store: Store, name: str | None) -> tuple[str, Version]:
+    """The version that a user means by `v3`, `3` or `starter`, or the active one for None."""
+    names, first = version_names(store), starter(store)
+    if found := active_version(store) if name is None else name.lower() == STARTER and first:
+        return found
+    if name is None or not (names or first):
+        raise KBError(
+            "No student has been trained yet. Run `kb-distill ingest PATH` without --index-only."
+        )
+    if (numbered := f"v{name.lower().removeprefix('v')}") not in names:
+        choices = ", ".join([STARTER] * bool(first) + names)
+        raise KBError(f"There is no version {name}. Choose one of {choices}.")
+    return numbered, read_version(store, numbered)
 
 
 def is_outdated(store: Store, version: Version) -> bool:
@@ -216,28 +241,33 @@ def publish(store: Store, draft: Path, version: Version, *, active: bool) -> str
         if cache.name == _DRAFT and active:
             shutil.rmtree(cache_folder(store.folder, name), ignore_errors=True)
             cache.rename(cache_folder(store.folder, name))
-        elif cache.name != store.state.active_version:
+        elif cache.name != (store.state.active_version or STARTER):
             shutil.rmtree(cache, ignore_errors=True)
     return name
 
 
 def activate(store: Store, name: str) -> None:
     with store.transaction():
-        if (active := store.state.active_version) != name:
-            earlier = [*store.state.were_active, *([active] if active else [])]
-            store.update(active_version=name, were_active=earlier)
+        if (active := store.state.active_version or STARTER) != name:
+            _switch(store, [*store.state.were_active, active, name])
 
 
 def roll_back(store: Store) -> str:
     """Activates the version that was active before this one, or else the next older one."""
     with store.transaction():
         active, _ = find_version(store, None)
-        names = version_names(store)
+        names = [STARTER] * bool(starter(store)) + version_names(store)
         history = [name for name in store.state.were_active if name in {*names} - {active}]
-        if not (earlier := history or names[: names.index(active)]):
+        if not (earlier := history or names[: names.index(active)][-1:]):
             raise KBError(f"There is no version before {active}. See `kb-distill versions`.")
-        store.update(active_version=earlier[-1], were_active=history[:-1])
+        _switch(store, earlier)
     return earlier[-1]
+
+
+def _switch(store: Store, history: list[str]) -> None:
+    """Makes the last of these active."""
+    *earlier, name = history or [STARTER]
+    store.update(active_version=None if name == STARTER else name, were_active=earlier)
 
 
 def purge(store: Store, documents: Collection[int]) -> list[str]:
@@ -245,8 +275,8 @@ def purge(store: Store, documents: Collection[int]) -> list[str]:
     kb, names = store.folder, version_names(store)
     doomed = [name for name in names if read_version(store, name).saw(documents)]
     if store.state.active_version in doomed:
-        spared = [name for name in store.state.were_active if name in {*names} - {*doomed}]
-        store.update(active_version=spared[-1] if spared else None, were_active=spared[:-1])
+        spared = {STARTER, *names} - {*doomed}
+        _switch(store, [name for name in store.state.were_active if name in spared])
     unpublished = f"v{store.state.last_version + 1}"
     for name in [*doomed, unpublished]:
         shutil.rmtree(cache_folder(kb, name), ignore_errors=True)

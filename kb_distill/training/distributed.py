@@ -48,9 +48,9 @@ def run(lead: Callable[[], None]) -> None:
         _tell(None)  # after a failure, it is the launcher that stops them
 
 
-def enlist(student: ModelRef, settings: Settings) -> None:
+def enlist(student: ModelRef, shape: Mapping[str, Any], settings: Settings) -> None:
     """Has the others load the student that is about to be trained."""
-    _tell((student, replace(settings, password=None)))
+    _tell((student, shape, replace(settings, password=None)))
 
 
 def backward(stepper: Stepper, batch: Batch) -> list[float]:
@@ -80,8 +80,8 @@ def _joined() -> Iterator[None]:
 def _help() -> None:
     while (order := _tell(None)) is not None:
         if isinstance(order, tuple):
-            student, settings = order
-            stepper = Stepper(load_student(student.folder()), settings)
+            student, shape, settings = order
+            stepper = Stepper(load_student(student.folder(), shape), settings)
         else:
             _share(stepper, order)
 

@@ -1,5 +1,6 @@
 """The student as it is trained, and the gradient of one step."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,22 @@ from kb_distill.models.hardware import device, float_type, is_out_of_memory
 from kb_distill.training.loss import distillation_loss
 from kb_distill.training.packing import Pack, pack
 
-LORA: dict[str, Any] = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
+LORA: dict[str, Any] = {"r": 8, "lora_alpha": 16, "target_modules": "all-linear"}
 _PLAIN_ATTENTION = "kb_distill_products"
 
 
-def load_student(folder: Path) -> Any:
+def shape_of(adapter: Path | None) -> dict[str, Any]:
+    """The `LORA` that can take this adapter's weights."""
+    config = json.loads((adapter / "adapter_config.json").read_bytes()) if adapter else LORA
+    return {name: config[name] for name in LORA}
+
+
+def load_student(folder: Path, shape: Mapping[str, Any] = LORA) -> Any:
     """With a new adapter."""
     dtype = float_type()
     plain = device().type == "cpu" and dtype == torch.bfloat16
     network = load_network(folder, dtype, _PLAIN_ATTENTION if plain else "sdpa")
-    return get_peft_model(network, LoraConfig(**LORA, task_type="CAUSAL_LM")).to(device()).train()
+    return get_peft_model(network, LoraConfig(**shape, task_type="CAUSAL_LM")).to(device()).train()
 
 
 class Stepper:

@@ -19,11 +19,16 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.store.versions import Training
 from kb_distill.training import distributed
 from kb_distill.training.packing import group
-from kb_distill.training.stepping import Stepper, load_student
+from kb_distill.training.stepping import Stepper, load_student, shape_of
 
 LEARNING_RATE = 4e-4
 _WARM_UP_STEPS = 8
 _CHECKPOINT_SECONDS = 30
+
+
+def learning_rate(*, from_starter: bool) -> float:
+    """A few hundred pairs should adjust a starter, not overwrite it."""
+    return LEARNING_RATE / 4 if from_starter else LEARNING_RATE
 
 
 def train(
@@ -37,6 +42,7 @@ def train(
     passes: int = 1,
     most_steps: int | None = None,
     done: float = 0,
+    rate: float = LEARNING_RATE,
 ) -> Training:
     """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
@@ -44,8 +50,9 @@ def train(
     run that the deadline cuts short still ends annealed. `done` counts the epochs of such a run,
     when this one makes up the rest.
     """
+    distributed.enlist(student, shape := shape_of(start), settings)
     torch.manual_seed(settings.seed)
-    model = load_student(student.folder())
+    model = load_student(student.folder(), shape)
     stepper = Stepper(model, settings)
     if start:
         set_peft_model_state_dict(model, load_file(start / "adapter_model.safetensors"))
@@ -78,7 +85,7 @@ def train(
     with stage("Training", deadline) as bar:
         while progress < 1:
             warm = min(1.0, (len(losses) / size + 1) / _WARM_UP_STEPS)
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * warm * (1 - progress)
+            optimiser.param_groups[0]["lr"] = rate * warm * (1 - progress)
             batch = [[examples[i] for i in pack] for pack in due[len(losses) : len(losses) + size]]
             losses += distributed.backward(stepper, batch)
             torch.nn.utils.clip_grad_norm_(stepper.weights, 1.0)

@@ -2,6 +2,7 @@ import pytest
 from scripted import Book, Dictating, Proposing
 
 from kb_distill.answering.routing import Gate
+from kb_distill.core.policy import Policy
 
 BOOK = Book(
     manual="# Vessel\n\nThe hull is painted ochre. The cap is green.\n\n"
@@ -64,3 +65,25 @@ def test_the_teachers_route_writes_and_never_declines():
     writer = Dictating("The hull is painted ochre.", silent=0.99)
     assert BOOK.ask("why is the hull ochre", "teacher", writer=writer).form == "written"
     assert BOOK.ask("lactose", "teacher", writer=Dictating("Milk.")).form == "extract"
+
+
+HEEDED = Gate(0.0, 0.8, Policy(students_say=1, certain=6, uncovered=-4, covered=0))
+SYMPTOM, PLAIN = "hull painted, peeling flaking badly", "why is the hull painted ochre"
+
+
+@pytest.mark.parametrize(
+    ("question", "silent", "form", "escalated", "asked"),
+    [
+        (SYMPTOM, 0.01, "extract", False, 1),
+        (SYMPTOM, 0.5, "written", True, 1),
+        (SYMPTOM, 0.99, None, False, 1),
+        (PLAIN, 0.99, "extract", False, 0),
+        (HULL, 0.999, None, False, 1),
+    ],
+)
+def test_a_student_with_a_say_settles_what_the_reranker_doubts(
+    question, silent, form, escalated, asked
+):
+    student, writer = Proposing({"ochre": 0.9}, silent), Dictating("The hull is painted ochre.")
+    answer = BOOK.ask(question, gate=HEEDED, student=student, writer=writer)
+    assert (answer.form, answer.escalated, student.asked) == (form, escalated, asked)

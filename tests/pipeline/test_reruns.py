@@ -14,7 +14,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from scripted_ingest import World, fact
+from scripted_ingest import THINGS, World, manual
 
 from kb_distill import KBError, KnowledgeBase, review
 from kb_distill.answering.choosing import Reading
@@ -24,15 +24,6 @@ from kb_distill.documents import files
 from kb_distill.pipeline import changes, indexing, judging
 from kb_distill.store import Query, people
 from kb_distill.store.pairs import ROUND
-
-THINGS = [f"{a}{b}x" for a in "bcdfg" for b in ("al", "om", "ur", "ik", "ep", "yn", "oz", "uv")]
-
-
-def manual(things=THINGS, heading="Store", filler="Mind the step."):
-    return "".join(
-        f"# {heading} {n}\n\n{filler} {fact(thing, THINGS.index(thing))}\n\n"
-        for n, thing in enumerate(things)
-    )
 
 
 @pytest.fixture
@@ -206,9 +197,7 @@ def test_promotion_does_not_get_round_the_bound(kb):
 def test_only_a_loss_beyond_noise_shelves_a_student(lost, won, shelved):
     answers = [("b", "a")] * lost + [("a", "b")] * won + [("a", "a")] * (12 - lost - won)
     trials = [
-        Trial(
-            "?", ["a"], readings={"student": Reading(new, 0, None), "active": Reading(old, 0, None)}
-        )
+        Trial("?", ["a"], readings={"student": Reading(new, 0, None), "v1": Reading(old, 0, None)})
         for new, old in answers
     ]
     assert bool(judging.shortfall(trials, "v1")) == shelved

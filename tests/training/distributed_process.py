@@ -16,7 +16,6 @@ student, folder = map(Path, sys.argv[1:])
 def lead():
     assert distributed.size() == 2
     settings, examples = Settings(epochs=2), load_from_disk(folder / "examples")
-    distributed.enlist(ModelRef(str(student)), settings)
     trainer.train(
         ModelRef(str(student)),
         None,

@@ -91,7 +91,12 @@ class Generator:
         A reply that turns out as `expected` takes a single forward pass.
         """
         decoding = Decoding(max_tokens, **options)
-        self._check_window(max(map(len, prompts), default=0) + max_tokens)
+        window = self.model.network.window
+        if (needed := max(map(len, prompts), default=0) + max_tokens) > window:
+            raise KBError(
+                f"A prompt and its reply need {needed} tokens, but the model takes only "
+                f"{window}. Choose a model with a longer context."
+            )
         replies: list[Reply] = []
         while len(replies) < len(prompts):
             batch = slice(len(replies), len(replies) + self._most_prompts)
@@ -102,31 +107,6 @@ class Generator:
                     raise
                 self._cache, self._most_prompts = KeyValueCache(), len(prompts[batch]) // 2
         return replies
-
-    @torch.inference_mode()
-    def score(self, prompts: Sequence[list[int]], replies: Sequence[list[int]]) -> list[float]:
-        """The log-probability that each prompt's reply begins so, all in one pass."""
-        self._check_window(max(map(len, prompts)) + max(map(len, replies)))
-        tree = TokenTree()
-        paths = [
-            tree.add(prompt + reply[:-1])[-len(reply) :]
-            for prompt, reply in zip(prompts, replies, strict=True)
-        ]
-        wanted = {slot for path in paths for slot in path}
-        done, self._cached = min(_shared(self._cached, prompts[0]), *wanted), []
-        rows = {slot: row.log_softmax(0) for slot, row in self._read(tree, done, wanted).items()}
-        self._cached = prompts[0]
-        return [
-            sum(float(rows[slot][token]) for slot, token in zip(path, reply, strict=True))
-            for path, reply in zip(paths, replies, strict=True)
-        ]
-
-    def _check_window(self, needed: int) -> None:
-        if needed > (window := self.model.network.window):
-            raise KBError(
-                f"A prompt and its reply need {needed} tokens, but the model takes only "
-                f"{window}. Choose a model with a longer context."
-            )
 
     @torch.inference_mode()
     def _generate(

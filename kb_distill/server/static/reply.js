@@ -70,7 +70,7 @@ function byline({ answered_by: who, form, confidence, escalated, seconds }) {
   const meter = { value: confidence, low: 0.5, high: 0.7, optimum: 1, ariaLabel: "Confidence" };
   return el(
     "p.byline",
-    el(`span.badge.${who}`, who === "student" ? "Student" : "Teacher"),
+    el(`span.badge.${who}`, who === "teacher" ? "Teacher" : "Student"),
     el("span", el("meter", meter), `${Math.round(100 * confidence)}% sure`),
     time,
     escalated && who === "student" && el("span", "The teacher was less sure"),
