@@ -1,22 +1,23 @@
-"""Checks questions, and reads a JSON Lines file of them."""
+"""Checks questions, and reads a file of them."""
 
-import json
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.settings import MAX_QUESTION_CHARS
+from kb_distill.text.question_forms import BadLine, Number, records
 
 _EXAMPLES = {False: '{"question": "Why?"}', True: '{"question": "Who?", "answers": ["Ada"]}'}
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 @dataclass(frozen=True)
 class Question:
     question: str
     answers: list[str]  # none if it is unanswerable, or if they were not asked for
-    record: dict[str, Any] = field(default_factory=dict)  # the whole line
+    record: dict[str, Any] = field(default_factory=dict)  # with all its fields
     line: int = 0
     points: list[list[str]] = field(default_factory=list)  # each with its wordings
 
@@ -36,38 +37,56 @@ def as_typed(question: str) -> str:
 
 
 def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
-    """Every line is checked before any is answered, so that a bad one wastes no model time."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise KBError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise KBError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+    """Every question is checked before any is answered, so that a bad one wastes no model time."""
     questions = []
-    for number, line in enumerate(lines, 1):
-        try:
-            questions += [replace(_parse(line, answers), line=number)] if line.strip() else []
-        except KBError as error:
-            raise KBError(f"{path}, line {number}: {error}") from error
+    try:
+        for line, record in records(_text(path), path.suffix.lower()):
+            try:
+                questions.append(_parse(record, line, answers))
+            except KBError as error:
+                raise BadLine(line, str(error)) from error
+    except BadLine as error:
+        raise KBError(f"{path}, {error}") from error
     if not questions:
         raise KBError(f"{path} holds no questions. Add lines like {_EXAMPLES[answers]}.")
     return questions
 
 
-def _parse(line: str, with_answers: bool) -> Question:
+def _text(path: Path) -> str:
+    if path.suffix.lower() in _WORKBOOKS:
+        raise KBError(f"{path} is a workbook. Save its sheet of questions as CSV.")
     try:
-        record = json.loads(line)
-    except ValueError:
-        record = None
-    if isinstance(record, dict) and isinstance(question := record.get("question"), str):
-        typed = as_typed(question)
-        if not with_answers:
-            return Question(question, [], record)
-        answers = record.get("answers", [record.get("answer")])
-        if isinstance(answers, list) and all(isinstance(answer, str) for answer in answers):
-            golds = [unicodedata.normalize("NFC", answer) for answer in answers if answer.strip()]
-            return Question(typed, golds, record, points=_points(record.get("points") or []))
-    raise KBError(f"Each line must be one JSON object, like {_EXAMPLES[with_answers]}.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise KBError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise KBError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+
+
+def _parse(record: Any, line: int, with_answers: bool) -> Question:
+    question = record.get("question") if isinstance(record, dict) else None
+    if not isinstance(question, str) or isinstance(question, Number):
+        raise KBError(f'There is no "question" in words. Write it like {_EXAMPLES[with_answers]}.')
+    typed = as_typed(question)
+    if not with_answers:
+        return Question(question, [], record, line)
+    if "answers" not in record:
+        raise KBError(
+            'This question has no answer. Add a column headed "answer", or write lines like '
+            f"{_EXAMPLES[True]}. An empty answer means that the documents don't say."
+        )
+    given = record["answers"]
+    texts = map(_answer, given if isinstance(given, list) else [given])
+    golds = [unicodedata.normalize("NFC", text) for text in texts if text.strip()]
+    return Question(typed, golds, record, line, _points(record.get("points") or []))
+
+
+def _answer(given: object) -> str:
+    if isinstance(given, bool):
+        return "yes" if given else "no"
+    if given is None or isinstance(given, str):
+        return str(given or "")
+    raise KBError('An answer must be text or a number, like "Ada", 4 or ["Ada", "Lovelace"].')
 
 
 def _points(given: object) -> list[list[str]]:
