@@ -47,10 +47,11 @@ class Retriever:
         with store.transaction(write=False):  # an ingest may be changing it
             self.chunks = store.chunks()
             embedder, reranker = store.state.embedder, store.state.reranker
+            language = store.state.language
             stored = store.vectors(embedder.key, [chunk.digest for chunk in self.chunks])
             blocks = [np.frombuffer(block, "<f2") for block in stored]
         self.embedder, self.reranker = Embedder(embedder), Reranker(reranker)
-        self._keywords = Keywords([titled(chunk) for chunk in self.chunks])
+        self._keywords = Keywords([titled(chunk) for chunk in self.chunks], language)
         width = self.embedder.queries([""]).shape[1]
         self._vectors = np.concatenate(blocks, dtype=np.float32).reshape(-1, width)
         self._starts = np.cumsum([0, *(len(block) // width for block in blocks)])

@@ -1,4 +1,4 @@
-"""What a question asks for, from its wording in English or Chinese.
+"""What a question asks for, from its wording in English or Chinese, and roughly in others.
 
 Only a question that plainly asks for a fact is one. Everything else is explained by an extract,
 which also holds the fact if there was one, so a miss in that direction costs little.
@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kb_distill.text.keywords import terms
-from kb_distill.text.language import language_of
+from kb_distill.text.language import detect_language
+from kb_distill.text.question_words import WORDS, foreign_language, has_question_word, says
 
 Wants = Literal["fact", "yes or no", "explanation", "steps", "list", "place", "summary"]
 
@@ -33,6 +34,7 @@ _CLOSED = _pattern(rf"^{_INVERTED}|[,.] {_INVERTED}.*\?$|, {_NEGATIVE}|吗|是�
 _OPEN = _pattern(rf"\b(?:{_WH})\b|什么|哪|谁|多少|几|怎|如何|何时|多[久长大高远重]")
 _OPENS_OPENLY = _pattern(rf"^(?:\w+ )?(?:{_WH})\b")
 _CHOICE = _pattern(r"\bor\b(?! not)|还是")
+_FOREIGN_CHOICE = _pattern(r" (?:oder|ou|o|of|или) ")
 _IS = r"(?: is|['’]?s| was| are| were)"
 _STEPS = _pattern(
     r"\bhow (?:to|(?:do|can|should|would|could|might) (?:i|we|you|one))\b",
@@ -149,12 +151,14 @@ def intent_of(question: str) -> Intent:
             return Intent(wants, (parts[0], *queries))
         return Intent(wants, (question,))
     if match := _first(_COMPARISONS, bare):
-        about = "什么是{}？" if language_of(bare) == "zh" else "What is {}?"
+        about = "什么是{}？" if detect_language(bare) == "zh" else "What is {}?"
         return Intent("explanation", (question,), tuple(map(about.format, match.groups())))
     return Intent(_wants(asked), (question,))
 
 
 def asks_yes_or_no(question: str) -> bool:
+    if language := foreign_language(question):
+        return _wants_in(language, question) == "yes or no"
     asked = _POLITE.sub("", question.strip())
     # "Do I stop when it rings?" is closed, and "When it rings, what do I do?" is not.
     closed = _CLOSED.search(asked) and not re.search(rf"(?i)(?:^(?!when .*,)|, )(?:{_WH})\b", asked)
@@ -169,7 +173,25 @@ def _in_context(part: str, first: str) -> str:
     return f"{part} ({' '.join(names)})" if names else part
 
 
+def _wants_in(language: str, asked: str) -> Wants:
+    """Where its question words are unknown, a question mark has to do."""
+    is_marked = asked.rstrip().endswith(("?", "？", "؟", "か", "か。"))
+    if language not in WORDS:
+        return "fact" if is_marked else "steps"
+    if says(WORDS[language].steps, asked, language):
+        return "steps"
+    if says(WORDS[language].explanation, asked, language):
+        return "explanation"
+    if has_question_word(asked if is_marked else " ".join(asked.split()[:2]), language):
+        return "fact"
+    if not is_marked:
+        return "steps"
+    return "fact" if _FOREIGN_CHOICE.search(asked) else "yes or no"
+
+
 def _wants(asked: str) -> Wants:
+    if language := foreign_language(asked):
+        return _wants_in(language, asked)
     if _STEPS.search(asked):
         return "steps"
     if _LIST.search(asked):
@@ -185,9 +207,11 @@ def _wants(asked: str) -> Wants:
 
 def is_question(text: str) -> bool:
     """A statement such as "it fails when I run make" has a question word too."""
+    if language := foreign_language(text):
+        return text.rstrip().endswith(("?", "？")) or _wants_in(language, text) != "steps"
     opens = _OPENS_OPENLY.match(text) or re.match(_INVERTED, text, re.IGNORECASE)
     inverted = re.search(rf"(?i)\b(?:{_WH})(?: \w+){{0,2}} (?:{_AUXILIARY})\b", text)
-    asked = text.rstrip().endswith(("?", "？")) or language_of(text) == "zh"
+    asked = text.rstrip().endswith(("?", "？")) or detect_language(text) == "zh"
     return bool(opens or inverted or (asked and (_OPEN.search(text) or _CLOSED.search(text))))
 
 

@@ -12,9 +12,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kb_distill.core.chunk import Chunk
-from kb_distill.text.language import HAN
+from kb_distill.text.language import UNSPACED
+from kb_distill.text.question_words import POLES
 
-_LETTER = rf"[^\W\d{HAN}⁰¹²³⁴-⁹¼-¾]"
+_LETTER = rf"[^\W\d{UNSPACED}⁰¹²³⁴-⁹¼-¾]"
 _IN_WORD = rf"(?:{_LETTER}|\d)"
 FLAG = r"(?<![A-Za-z0-9)\]%+-])(?:--?|\+)[A-Za-z][A-Za-z0-9_-]*(?<!-)"
 OPERATOR = r"<<?-|->|::+|[!:]?=+|[%&*+/<=>@\\^|~$#]+"
@@ -22,7 +23,8 @@ _TOKEN = re.compile(
     rf"(?P<flag>{FLAG})"
     r"|(?P<number>(?:(?<![A-Za-z0-9)\]%+-])[-+])?"
     r"(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,:]\d+)*|(?<![\w.])\.\d+))"
-    rf"|(?P<word>{_LETTER}{_IN_WORD}*(?:(?:\.|'(?!s\b)){_IN_WORD}+)*(?:\+\+|#)?|[{HAN}])(?:'s\b)?"
+    rf"|(?P<word>{_LETTER}{_IN_WORD}*(?:(?:\.|'(?!s\b)){_IN_WORD}+)*(?:\+\+|#)?"
+    rf"|[{UNSPACED}])(?:'s\b)?"
     rf"|(?P<symbol>{OPERATOR}|\S)"
 )
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
@@ -114,7 +116,10 @@ def agreement(one: str, other: str) -> float:
 
 
 def is_yes_or_no(answer: str) -> bool:
-    return key(answer) in _POLES
+    word = answer.strip(" .!。*")
+    # In capitals, or as "sim", they are names of things.
+    is_foreign = word.lower() in POLES and not word.isupper() and word != "sim"
+    return is_foreign or key(answer) in _POLES
 
 
 def is_grounded(answer: str, chunk: Chunk) -> bool:

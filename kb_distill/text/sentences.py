@@ -35,10 +35,16 @@ _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]")
 _NEVER_LAST = re.compile(
     r"Mrs?|Ms|Dr|Prof|St|Mt|Rev|Gen|Col|Capt|Lt|Sgt|Sen|Gov|Messrs"
     r"|(?i:e\.g|i\.e|eg|ie|cf|vs?|viz|approx|ca|incl|resp|bzw|vgl|z\.b|d\.h)"
+    r"|sog|ggf|evtl|inkl|Mio|Mrd|Mme|Mlle|Sra"
 )
 _BEFORE_NUMBER = re.compile(
     r"(?i)nos?|nr|figs?|eqs?|sec|ch|chap|vol|pp?|art|ver|tab|abb|al|c|est"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
+)
+# German writes "the 3rd" with a stop, before a noun with a capital: "am 3. Oktober".
+_ORDINAL = re.compile(
+    r"\b(?:[Aa]m|[Ii]m|[Vv]om|[Zz]u[mr]|[Dd]e[mnrs]|[Dd]ie|[Dd]as|bis|und|seine[mnr]?|ihre[mnr]?"
+    r"|(?:früh|spät)e[ns]?)\s\d{1,3}\Z"
 )
 # These can end a sentence or sit inside one; a typical first word after them decides.
 _MAYBE_LAST = re.compile(r"(?i)etc|inc|ltd|co|corp|jr|sr|al|dept|bros")
@@ -142,7 +148,10 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
             before = text[max(start, stop.start() - 24) : stop.start()]
             word = re.split(r"[\s(\[\"“‘]", before)[-1]
             is_number = before.strip() == word and re.fullmatch(r"[\d.]+", word)
-            if not is_number and _ends_sentence(word, stop[0], following[1]):
+            is_ordinal = _ORDINAL.search(before) or (
+                re.fullmatch(r"[IVX]{2,5}", word) and following[1][0].islower()
+            )
+            if not (is_number or is_ordinal) and _ends_sentence(word, stop[0], following[1]):
                 yield stop.end()
 
 
