@@ -12,7 +12,7 @@ SUPPORTED = (
 )
 MAX_BOOK_MB = 1000  # most of which is pictures
 MAX_TEXT_MB = 50
-MAX_CSV_MB = 10  # a cell costs as much time as a paragraph
+MAX_CSV_MB = 5  # a cell costs as much time as a paragraph
 MAX_PANDOC_MB = 2
 
 _SUFFIXES = {

@@ -1,5 +1,6 @@
 """Reads a Jupyter notebook: its Markdown, its code, and the text that the code printed."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -36,8 +37,9 @@ class _Notebook(msgspec.Struct):
 
 def read_notebook(text: str, path: Path) -> Reading:
     try:
-        notebook = msgspec.json.decode(text, type=_Notebook)
-    except msgspec.MsgspecError as error:
+        # Widgets save NaN, which only this parser takes.
+        notebook = msgspec.convert(json.loads(text), _Notebook)
+    except (ValueError, msgspec.MsgspecError) as error:
         raise KBError(
             f"{path} is damaged, or is from before Jupyter's format 4 ({error}). "
             "Open it in Jupyter, and save it again."

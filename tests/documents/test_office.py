@@ -87,6 +87,7 @@ def word(*body, styles="", numbering=""):
     return {
         "word/document.xml": part("w:document", f"<w:body>{''.join(body)}</w:body>"),
         "word/styles.xml": part("w:styles", styles),
+        "word/stylesWithEffects.xml": part("w:styles", styles),
         "word/numbering.xml": part("w:numbering", numbering),
     }
 
@@ -254,13 +255,15 @@ def test_slides(read):
     assert "ppt/x.xml could not be read" in warning
 
 
+def sheet_part(tag, content):
+    return part(tag, content, f'xmlns="{OOXML}/spreadsheetml/2006/main"')
+
+
+def text(words):
+    return f'<c t="inlineStr"><is><t>{words}</t></is></c>'
+
+
 def test_sheets(read):
-    def sheet_part(tag, content):
-        return part(tag, content, f'xmlns="{OOXML}/spreadsheetml/2006/main"')
-
-    def text(words):
-        return f'<c t="inlineStr"><is><t>{words}</t></is></c>'
-
     def value(number, more=""):
         return f"<c {more}><v>{number}</v></c>"
 
@@ -296,6 +299,25 @@ def test_sheets(read):
     assert "without a saved result: Hire!B6" in warning
 
 
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        (["", "Net", "Gross"], "Item\tCost Net\tCost Gross"),
+        (["Hose", "1", "2"], "Item\tCost\tCost"),
+    ],
+)
+def test_a_merged_header_takes_in_the_next_row_unless_that_is_an_item(read, second, expected):
+    rows = [["Item", "Cost", ""], second, ["Pump", "5", "6"]]
+    data = "".join(f"<row>{''.join(map(text, row))}</row>" for row in rows)
+    merged = '<mergeCells><mergeCell ref="B1:C1"/></mergeCells>'
+    workbook = {
+        "xl/workbook.xml": sheet_part("workbook", '<sheets><sheet name="A" r:id="r0"/></sheets>'),
+        "xl/_rels/workbook.xml.rels": links("worksheet", "a.xml"),
+        "xl/a.xml": sheet_part("worksheet", f"<sheetData>{data}</sheetData>{merged}"),
+    }
+    assert read("a.xlsx", workbook)[0].split("\n")[0] == f"A: {expected}"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(("separator", "first"), [(",", ""), (";", "sep=;\r\n"), ("\t", "\r\n")])
 def test_csv_as_spreadsheets_save_it(read, encoding, separator, first):
@@ -305,9 +327,9 @@ def test_csv_as_spreadsheets_save_it(read, encoding, separator, first):
 
 
 def test_every_chunk_of_a_long_csv_has_its_header(read):
-    rows = [f"pump {n},{n} m" for n in range(300)]
-    chunks = read("a.csv", "\n".join(["Stock", "Model,Lift", *rows]).encode())
-    assert all("Model\tLift\npump" in chunk for chunk in chunks[1:])
+    rows = [f"pump {n},{n} m,2,pond" for n in range(300)]
+    chunks = read("a.csv", "\n".join(["As of,May,,", ",,,", "Model,Lift,Bore,Use", *rows]).encode())
+    assert all("Model\tLift\tBore\tUse\npump" in chunk for chunk in chunks[1:])
     assert sum(chunk.count("pump") for chunk in chunks) == 300
 
 
@@ -354,10 +376,13 @@ def test_opendocument(read):
         (rb"7 \f1 m\f0 g {\f1\u-3917\'b3} 5, C:\\bin\\v", r"7 μg ≥ 5, C:\bin\v"),
         (rb'7 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt\f1\fs24}}g', "7 μg"),
         (rb"caf\'e9 {\f2\'cb\'ae}{\pict\bin3 \b}}!", "café 水!"),
+        (rb"Paid {\f3\u-3844\'fc}, due {\f3\'fb}", "Paid ✓, due ✗"),
+        (rb"{\stylesheet{\s1\snext0 Heading 1;}}\s1 Fees\par\pard Ten", "Fees: Ten"),
     ],
 )
 def test_rtf(read, body, expected):
     fonts = (
         rb"{\f0\froman Times;}{\f1\froman\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset134 Song;}"
     )
+    fonts += rb"{\f3\fnil\fprq2 Wingdings;}"
     assert read("a.rtf", rb"{\rtf1\ansi{\fonttbl%s}%s\par}" % (fonts, body)) == [expected]

@@ -131,7 +131,7 @@ def test_notebook(read):
         {"cell_type": "code", "source": "# not a heading\nlift()", "outputs": outputs},
         {"cell_type": "markdown", "source": "In metres."},
     ]
-    assert read("a.ipynb", json.dumps({"cells": cells})) == [
+    assert read("a.ipynb", json.dumps({"cells": cells, "metadata": {"max": float("nan")}})) == [
         "Lift: Run this.\n\n# not a heading\nlift()\n\n100%\ndone\n\n4.5\n\nIn metres."
     ]
 

@@ -1,13 +1,14 @@
 """Writes anydoc's model of a document as HTML."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from html import escape
 
 import anydoc
 
 from kb_distill.documents.office import runs
 from kb_distill.documents.office.numerals import numeral
+from kb_distill.documents.office.rtf import shown_in_rtf
 
 _TAGS = str.maketrans(
     {
@@ -33,14 +34,8 @@ _CLAUSE = re.compile(r"(?s).{150,}[^?？]|.{60,}[.;:]|.{20,}[。；：]")
 
 
 class Markup:
-    def __init__(
-        self,
-        document: anydoc.Document,
-        *,
-        spreadsheet: bool = False,
-        shown: Callable[[str, anydoc.Style], str] = lambda text, _: text,
-    ) -> None:
-        self._document, self._spreadsheet, self._shown = document, spreadsheet, shown
+    def __init__(self, document: anydoc.Document, kind: anydoc.Format) -> None:
+        self._document, self._kind = document, kind
         self._notes = {note.id: note for note in document.notes}
         self._numbers: dict[str, int] = {}
         self._waiting: list[str] = []
@@ -49,12 +44,17 @@ class Markup:
         """Each note is at the end of the section that cites it, as in a PDF's chunks."""
         pieces = []
         for block in self._document.blocks:
-            pieces += [self._due_notes() if _is_heading(block) else "", self._block(block)]
+            pieces += [self._due_notes() if self._is_heading(block) else "", self._block(block)]
         text = "".join([*pieces, self._due_notes()])
         # Word cuts a run wherever it was edited, even inside an exponent.
         for seam in (runs.RAISED_END + runs.RAISED, runs.LOWERED_END + runs.LOWERED):
             text = text.replace(seam, "")
         return text.translate(_TAGS)
+
+    def _is_heading(self, block: anydoc.Block) -> bool:
+        return block.kind == "heading" and (
+            self._kind == "pptx" or not _CLAUSE.fullmatch(_plain(block.content).strip())
+        )
 
     def _due_notes(self) -> str:
         pieces = []
@@ -76,7 +76,7 @@ class Markup:
             return f"<pre>{escape(block.text or '')}</pre>"
         if block.kind == "math":
             return f"<p>${escape(block.text or '')}$</p>"
-        if _is_heading(block):
+        if self._is_heading(block):
             return f'<h1 aria-level="{block.level}">{self._inlines(block.content)}</h1>'
         if content := block.content:
             return "" if _is_contents_entry(content) else f"<p>{self._inlines(content)}</p>"
@@ -87,7 +87,8 @@ class Markup:
 
     def _inline(self, inline: anydoc.Inline) -> str:
         if (style := inline.style) is not None:
-            return "" if style.strike else escape(self._shown(inline.text or "", style))
+            text = "" if style.strike else inline.text or ""
+            return escape(shown_in_rtf(text, style) if self._kind == "rtf" else text)
         if (key := inline.note_id) is not None and key in self._notes:
             if key not in self._numbers:
                 self._numbers[key] = len(self._numbers) + 1
@@ -120,15 +121,15 @@ class Markup:
         grid = [[slot.cell for slot in row] for row in table.grid]
         rows = [[(cell, self._blocks(cell.blocks)) for cell in row if cell] for row in grid]
         titles, headers = [], table.header_rows
-        if self._spreadsheet:
-            # A title above the header would be repeated in its place.
-            filled = [[text for _, text in row if text not in ("", "<p></p>")] for row in rows]
-            first = next((at for at, texts in enumerate(filled) if len(texts) > 1), 0)
-            titles = [text for texts in filled[:first] for text in texts]
+        if self._kind in ("xlsx", "csv"):
+            filled = [[text for _, text in row if text not in ("", "<p></p>")] for row in rows[:20]]
+            first = _header_row([len(texts) for texts in filled])
+            titles = ["".join(texts).replace("</p><p>", " ") for texts in filled[:first]]
             rows = rows[first:]
-            # A header that groups columns, or reaches down, goes on in the next row.
-            merged = rows and any(text and c.col_span * c.row_span > 1 for c, text in rows[0])
-            headers = 2 if merged else 1
+            # A header that groups columns goes on in the next row, which names no item.
+            grouped = any(text and cell.col_span > 1 for row in rows[:1] for cell, text in row)
+            below = grid[first + 1][0] if grouped and len(rows) > 1 and grid[first + 1] else None
+            headers = 1 + (grouped and not (below and self._blocks(below.blocks)))
         elif any("<h1" in text for row in rows for _, text in row):
             headers = 0  # it only lays out the page
         head, body = _rows(rows[:headers], "th"), _rows(rows[headers:], "td")
@@ -143,8 +144,14 @@ def _rows(rows: list[list[tuple[anydoc.Cell, str]]], tag: str) -> str:
     return "".join(f"<tr>{''.join(written(*cell) for cell in row)}</tr>" for row in rows)
 
 
-def _is_heading(block: anydoc.Block) -> bool:
-    return block.kind == "heading" and not _CLAUSE.fullmatch(_plain(block.content).strip())
+def _header_row(widths: list[int]) -> int:
+    """A title or a date above a sheet's header would be repeated in its place.
+
+    `widths` counts the filled cells in each of the first rows.
+    """
+    full = next((at for at, width in enumerate(widths) if 2 * width > max(widths)), 0)
+    after_gap = max((at for at in range(full) if not widths[at]), default=0)
+    return next((at for at in range(after_gap, len(widths)) if widths[at] > 1), 0)
 
 
 def _plain(inlines: Iterable[anydoc.Inline] | None) -> str:

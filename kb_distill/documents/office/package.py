@@ -22,7 +22,7 @@ _XML = re.compile(r"(?i).*\.(?:xml|rels)")
 # These hold nothing that is read, and may be large or malformed.
 _UNUSED = re.compile(
     r"(?i)(?:customXml|docProps|Configurations2)/|settings\.xml|.*/(?:pivotCache/|calcChain)"
-    r"|.*/(?:externalLinks|theme|glossary|ink)/"
+    r"|.*/(?:externalLinks|theme|glossary|ink)/|.*/stylesWithEffects"
 )
 # Kinds of relationship whose target has text.
 _NEEDED = re.compile(r".*/(?:slide|worksheet|sharedStrings|footnotes|endnotes|diagramData|chart)")

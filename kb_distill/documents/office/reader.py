@@ -12,7 +12,7 @@ from kb_distill.documents.html import parse_html, parts_of
 from kb_distill.documents.office.markup import Markup
 from kb_distill.documents.office.opendocument import correct_opendocument
 from kb_distill.documents.office.package import Package, locked
-from kb_distill.documents.office.rtf import correct_rtf, shown_in_rtf
+from kb_distill.documents.office.rtf import correct_rtf
 from kb_distill.documents.office.sheets import correct_sheets, visible_sheets
 from kb_distill.documents.office.slides import correct_slides
 from kb_distill.documents.office.word import correct_word
@@ -32,7 +32,7 @@ def read_office(path: Path) -> Reading:
     correct(package)
     data, sheets, warnings = package.packed(), list(visible_sheets(package)), package.warnings
     del package  # its trees are most of the memory
-    parts = _parts(Markup(_convert(data, kind, path), spreadsheet=kind == "xlsx"), path)
+    parts = _parts(data, kind, path)
     if len(sheets) == 1 and parts:  # anydoc names sheets only when there are several
         parts.insert(0, Heading(sheets[0], level=1))
     return Reading(parts, warnings)
@@ -42,26 +42,22 @@ def read_rtf(path: Path) -> Reading:
     data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
     if not data.startswith(b"{\\rtf"):
         raise damaged(path)
-    document = _convert(correct_rtf(data), "rtf", path)
-    return Reading(_parts(Markup(document, shown=shown_in_rtf), path))
+    return Reading(_parts(correct_rtf(data), "rtf", path))
 
 
 def read_csv(text: str, path: Path) -> Reading:
     # Excel takes a first line such as `sep=;` as an instruction.
     data = re.sub(r'(?i)\A"?sep=."?\n', "", text).encode()
-    return Reading(_parts(Markup(_convert(data, "csv", path), spreadsheet=True), path))
+    return Reading(_parts(data, "csv", path))
 
 
-def _convert(data: bytes, kind: anydoc.Format, path: Path) -> anydoc.Document:
+def _parts(data: bytes, kind: anydoc.Format, path: Path) -> list[Part]:
     try:
-        return anydoc.to_document(data, kind)
+        document = anydoc.to_document(data, kind)
     except anydoc.EncryptedError as error:
         raise locked(path) from error
     except anydoc.ResourceLimitError as error:
         raise KBError(f"{path} is too large ({error}). Split it into smaller files.") from error
     except anydoc.ConvertError as error:
         raise damaged(path) from error
-
-
-def _parts(markup: Markup, path: Path) -> list[Part]:
-    return parts_of(parse_html(markup.html(), path))
+    return parts_of(parse_html(Markup(document, kind).html(), path))

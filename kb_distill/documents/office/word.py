@@ -22,6 +22,7 @@ _GENERATED = re.compile(r"toc .*|index .*|table of figures")
 # The title goes above the first level of headings.
 _STYLE_NAMES = {"title": "heading 0", "code": "Source Code"}
 _OUT_OF_FORCE = ("strike", "dstrike", "vanish")
+_SYMBOL_CODE = r"(?i)(?:00|f0)?[2-9a-f][0-9a-f]|(?:0[1-9a-f]|[1-9a-ce][0-9a-f])[0-9a-f]{2}"
 _CHARACTERS = {"noBreakHyphen": "-", "tab": "\t"}
 # Fields that have no stored result: a symbol, a phonetic guide over its characters, a fraction.
 _SYMBOL = re.compile(r'\s*SYMBOL +(\d{1,4})\b(?:.*\\f *"([^"]*)")?')
@@ -108,7 +109,7 @@ def _correct_run(run: Element, settings: Properties) -> None:
             run.remove(child)
         elif name == "t":
             child.text = shown(child.text or "", font or "", shift)
-        elif name == "sym" and re.fullmatch(r"(?i)[0-9a-f]{2,4}", attribute(child, "char") or ""):
+        elif name == "sym" and re.fullmatch(_SYMBOL_CODE, attribute(child, "char") or ""):
             character = chr(int(attribute(child, "char") or "", 16))
             run.replace(
                 child, add(run, "t", shown(character, attribute(child, "font") or "", shift))
