@@ -23,6 +23,7 @@ _COMPOUND = re.compile(r"={4,}|\*{4,}|_{4,}|--|[|,:]={3,}")
 _BLOCK_SETTINGS = re.compile(r"\[.*\]")
 _TABLE_SETTING = re.compile(r'\b(?:cols|format|separator)=(?:"[^"]*"|[^,\]]*)')
 _TITLE = re.compile(r"(={1,6}|#{1,6}) +(\S.*)")
+_BEFORE_TITLE = re.compile(r"\[(?!source|listing|literal).*\]|\W*")
 _UNDERLINES = "=-~^+"
 _MAX_VALUE = 2000  # attributes that repeat each other would otherwise grow without end
 
@@ -74,7 +75,7 @@ class _Preprocessor:
                 blocks.append((number + 1, []))
             elif _is_underline(line, kept) and not opened:
                 kept[-1] = _title(_UNDERLINES.index(line[0]) + 1, last)
-            elif (title := _TITLE.fullmatch(line)) and not opened:
+            elif (title := _TITLE.fullmatch(line)) and not opened and _BEFORE_TITLE.fullmatch(last):
                 kept.append(_title(len(title[1]), self.expanded(title[2])))
             elif last.startswith("[comment"):
                 kept.pop()

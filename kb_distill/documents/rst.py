@@ -155,12 +155,11 @@ def _salvage(message: nodes.system_message, parent: HtmlElement, missing: _Missi
             if message["level"] >= 3:
                 _add(parent, "pre", quoted.astext())
             continue
-        _directive(*directive.groups(), parent, missing)
+        _directive(directive, parent, missing)
 
 
-def _directive(
-    name: str, argument: str, options: str, body: str, parent: HtmlElement, missing: _Missing
-) -> None:
+def _directive(found: re.Match[str], parent: HtmlElement, missing: _Missing) -> None:
+    name, argument, options, body = found.groups()
     argument = argument.strip()
     if source := re.search(r":(?:file|url):(.*)", options):
         missing.files.append(source[1].strip())

@@ -356,13 +356,16 @@ def test_opendocument(read):
         "<office:annotation><text:p>Check</text:p></office:annotation> wide.</text:p>"
         '<text:section text:display="none"><text:p>Old</text:p></text:section>'
         "<draw:custom-shape><text:p>Mind it.</text:p></draw:custom-shape>"
+        '<text:p><draw:frame draw:name="Chart 1"><draw:object/></draw:frame></text:p>'
     )
     content = (
         f"<office:automatic-styles>{styles}</office:automatic-styles>"
         f"<office:body><office:text>{body}</office:text></office:body>"
     )
     members = {"content.xml": part("office:document-content", content)}
-    assert read("a.odt", members) == ["Seals > Gap: 4 μm² wide.\n\nMind it."]
+    text, warning = read("a.odt", members)
+    assert text == "Seals > Gap: 4 μm² wide.\n\nMind it."
+    assert "left out: Chart 1" in warning
     manifest = part("manifest:manifest", "<manifest:encryption-data/>")
     with pytest.raises(KBError, match="password-protected"):
         read("a.odt", {"content.xml": "\x01\x02", "META-INF/manifest.xml": manifest})

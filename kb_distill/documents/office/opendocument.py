@@ -22,15 +22,27 @@ def correct_opendocument(package: Package) -> None:
     for body in [body for root in roots for body in root.iterfind("{*}body/{*}text")]:
         etree.strip_elements(body, *(f"{{*}}{name}" for name in _GENERATED), with_tail=False)
         etree.strip_elements(body, "{*}ruby-text", "{*}annotation", with_tail=False)
+        etree.strip_tags(body, "{*}numbered-paragraph")
         _correct_text(body, styles, {})
+        package.left_out("embedded documents or charts", _embedded(body, package))
         for shape in list(body.iter(*(f"{{*}}{name}" for name in _SHAPES))):
             content = list(shape)
             add(shape, "text-box").extend(content)
             shape.tag = etree.QName(etree.QName(shape).namespace, "frame")
         # anydoc finds a frame only inside a paragraph, and not one that is anchored to its page.
-        for frame in body.findall("{*}frame"):
+        for frame in list(body.iterchildren("{*}frame", "{*}g", "{*}a")):
             frame.addprevious(paragraph := etree.Element(f"{_TEXT}p"))
             paragraph.append(frame)
+
+
+def _embedded(body: Element, package: Package) -> list[str]:
+    """The names of the frames that hold an object other than a formula."""
+    formulas = package.named("math")
+    return [
+        attribute(held.getparent(), "name") or "one without a name"
+        for held in body.iter("{*}object", "{*}object-ole")
+        if f"{(attribute(held, 'href') or '').strip('./')}/content.xml" not in formulas
+    ]
 
 
 def _styles(roots: list[Element]) -> dict[tuple[str | None, str | None], Settings]:

@@ -33,7 +33,7 @@ _FRACTION = re.compile(r"(?i)\s*EQ +\\f *\((\w+)[,;](\w+)\)\s*$")
 def correct_word(package: Package) -> None:
     styles = Styles(package)
     numbers = Numbers(package, styles)
-    embedded = []
+    embedded: list[str] = []
     for root in package.named("document", "footnotes", "endnotes").values():
         _unwrap(root)
         for paragraph in list(root.iter(_in(root, "p"))):
