@@ -15,7 +15,7 @@ from kb_distill.documents.folders import Found, find_documents
 from kb_distill.documents.formats import require_format, require_within_limit, unreadable
 from kb_distill.documents.html import read_html
 from kb_distill.documents.latex import read_latex
-from kb_distill.documents.markdown import read_markdown
+from kb_distill.documents.markdown import read_markdown_page
 from kb_distill.documents.notebook import read_notebook
 from kb_distill.documents.office.reader import read_csv, read_office, read_rtf
 from kb_distill.documents.parts import Reading
@@ -31,7 +31,7 @@ _FROM_TEXT: dict[str, Callable[[str, Path], Reading]] = {
     "csv": read_csv,
     "html": lambda text, path: Reading(read_html(text, path)),
     "latex": read_latex,
-    "markdown": lambda text, _: Reading(read_markdown(text)),
+    "markdown": read_markdown_page,
     "notebook": read_notebook,
     "rst": read_rst,
     "text": lambda text, _: Reading(read_plain_text(text)),

@@ -9,6 +9,11 @@ _TICKS = {"check", "checked", "checkmark", "tick", "yes", "done", "true"}
 _CROSSES = {"x", "xmark", "times", "cross", "close", "no", "false", "cancel", "remove", "unchecked"}
 _ICON_CLASS = re.compile(r"icon|\b(?:fa|bi|mdi|ti|la|ri|pi|ph|lucide|feather)-")
 _HAS_CONTENT = etree.XPath("boolean(.//td or .//text()[normalize-space()][not(ancestor::svg)])")
+# What editors and converters write where there was no label.
+_UNSAID = re.compile(
+    r"(?i)\S+\.(?:png|jpe?g|gif|svg|webp)|\W*(?:image|img|picture|icon|alt text)"
+    r"(?: ?\d+| not found)?\W*"
+)
 _LONGEST = 40  # more is the description of a picture
 
 
@@ -21,6 +26,7 @@ def tick_or_cross(name: str) -> str:
 
 def picture_text(label: str, name: str, *, in_cell: bool, in_sentence: bool) -> str:
     """`label` is what the author wrote for those who cannot see it, and `name` is its file's."""
+    label = "" if _UNSAID.fullmatch(label) else label
     if in_cell:
         named = "" if name.startswith("data:") else tick_or_cross(name.rpartition("/")[2])
         return label or named
@@ -60,6 +66,4 @@ def _cell_icon(element: HtmlElement) -> str:
 def _label(element: HtmlElement) -> str:
     labels = (element.get(name) for name in ("alt", "aria-label", "title"))
     label = next(filter(None, labels), element.findtext("title") or "")
-    # Converters write the file's name, or the word "image", where there was no label.
-    unsaid = re.fullmatch(r"(?i)\S+\.(?:png|jpe?g|gif|svg|webp)|(?:image|img|picture) ?\d*", label)
-    return "" if unsaid else " ".join(label.split())
+    return " ".join(label.split())

@@ -12,7 +12,7 @@ def read(reader, text, limit=1000):
 
 
 def test_markdown_keeps_its_markup():
-    body = "Use **care** &amp; [gloves][g]\\.\n```sh\n# not a heading\n\nls\n```\n\n[g]: /gloves"
+    body = "Use **care** &amp; [gloves](/g)\\.\n```sh\n# not a heading\n\nls\n```"
     assert read(read_markdown, f"# Pumps\n\n{body}\n") == [("Pumps", body)]
 
 
@@ -24,8 +24,7 @@ def test_markdown_headings_are_plain():
     ]
 
 
-def test_front_matter_is_skipped_but_an_opening_rule_is_not():
-    assert read(read_markdown, "---\ntitle: Pumps\n---\nText.") == [(None, "Text.")]
+def test_an_opening_rule_is_not_front_matter():
     text = "---\n\nFirst part.\n\n---\n\nSecond part."
     assert read(read_markdown, text) == [(None, text)]
 
@@ -79,7 +78,7 @@ def test_chinese_chapters_need_no_blank_lines():
 
 
 PIECES = ["word", "End.", "run:", " ", "    ", "\n", "\n\n", "* ", "1) ", "```", "> ", "。"]
-PIECES += ["[a]: b", "<div>", "\t", "\f", "\u2028", "\xa0"]
+PIECES += ["[a]", "<pump>", "\t", "\f", "\u2028", "\xa0"]
 
 
 @pytest.mark.parametrize("reader", [read_markdown, read_plain_text])
