@@ -21,7 +21,7 @@ def in_column_order(lines: list[Line], sheet: Sheet) -> list[Line]:
         for crosses, group in groupby(lines, partial(_crosses, x=gutter)):
             run = list(group)
             left, right = ([], []) if crosses else _sides(run, gutter, sheet)
-            if _is_prose(left) and _is_prose(right) and _alternates(run, gutter):
+            if is_prose(left) and is_prose(right) and _alternates(run, gutter):
                 # The right side can hold more columns.
                 run, changed = left + in_column_order(right, sheet), True
             ordered += run
@@ -73,7 +73,7 @@ def _sides(run: list[Line], x: float, sheet: Sheet) -> tuple[list[Line], list[Li
     return sides
 
 
-def _is_prose(lines: list[Line]) -> bool:
+def is_prose(lines: list[Line]) -> bool:
     """Unlike a table's cells, wrapped lines fill their column and begin in mid-sentence."""
     if len(lines) < _MIN_LINES:
         return False

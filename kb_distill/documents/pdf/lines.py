@@ -33,6 +33,7 @@ class Word(NamedTuple):
     size: float
     bold: bool = False
     mono: bool = False
+    stamped: bool = False  # pale, or not in the page's direction
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -63,6 +64,7 @@ class Line:
     tabular: bool  # its words stand in columns
     words: tuple[Word, ...] = ()  # only until the page is laid out, to save memory
     row: Row | None = None
+    stamped: bool = False
 
 
 def line_of(words: Sequence[Word], sheet: Sheet, text: str | None = None) -> Line:
@@ -90,6 +92,7 @@ def line_of(words: Sequence[Word], sheet: Sheet, text: str | None = None) -> Lin
         tabular=_in_columns(gaps[1:] if LIST_MARKER.match(text) else gaps, size)
         or bool(DOT_LEADER.search(text)),
         words=tuple(words),
+        stamped=all(word.stamped for word in words),
     )
 
 

@@ -18,6 +18,10 @@ class Loss(Enum):
         "{path} has text on {pages} that OCR could not read. Scan it more sharply, or add a text "
         "layer with an OCR program for its language."
     )
+    ICONS = (
+        "{path} has pictures, such as ticks, in the cells of a table on {pages}, which were read "
+        "as empty. Give the document in another format, or write the cells out."
+    )
     GARBLED = (
         "{path} has fonts on {pages} that do not say which letters they print, in a script that "
         "the OCR extra cannot read. Export it again, or use an OCR program for its language."

@@ -1,4 +1,4 @@
-"""Removes running heads, footers and page numbers.
+"""Removes running heads, footers, page numbers and stamps.
 
 Their words can change on every page, but their height does not. So the decision is made for a
 height: it is a margin if the lines there mostly stand apart from the body and repeat each other.
@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from kb_distill.documents.pdf.lines import Line, body_size, line_spacing
 
 _PAGE_NUMBER = re.compile(r"(?i:page )?[-–— ]*(\d{1,4}|[ivxl]{1,7})(?: ?(?:/|of) ?\d+)?[-–— ]*")
+_MAX_STAMPS = 3  # more are the labels of a form, or a table's slanted header
 _MARGIN = 0.2  # of the page's height; LaTeX's article class puts its page number at 0.17
 
 
@@ -34,6 +35,16 @@ def without_margins(pages: list[list[Line]]) -> list[list[Line]]:
         else:
             margins.update(x for x in repeated if patterns[_pattern(x)] >= len(pages) / 3)
     return [[line for line in page if line not in margins] for page in pages]
+
+
+def without_stamps(pages: list[list[Line]]) -> list[list[Line]]:
+    """Less the pale or slanted words that most pages have, anywhere on them."""
+    stamps = [{_pattern(line) for line in page if line.stamped and not line.row} for page in pages]
+    counts = Counter(pattern for page in stamps for pattern in page)
+    usual = {pattern for pattern in counts if counts[pattern] >= max(2, 0.6 * len(pages))}
+    if len(usual) > _MAX_STAMPS:
+        return pages
+    return [[x for x in page if not (x.stamped and _pattern(x) in usual)] for page in pages]
 
 
 def _outer_lines(page: list[Line], size: float, spacing: float) -> list[Line]:

@@ -42,6 +42,9 @@ def _aligned(lines: list[Line], start: int) -> tuple[list[Line], list[_Gutter]]:
     ]
     if not gutters or header.mono or LIST_MARKER.match(header.text):
         return [], []
+    first = lines[start + 1] if start + 1 < len(lines) else header
+    if first.words and first.words[0].right < header.left - _HEADER_GAP * header.size:
+        gutters.insert(0, (first.words[0].right, header.left))  # the corner cell is empty
     run = [header]
     for line in lines[start + 1 :]:
         near = 0 < run[-1].y - line.y < _ROW_STEP * header.size
@@ -79,11 +82,12 @@ def _rows(run: list[Line], gutters: list[_Gutter], sheet: Sheet) -> list[Cells]:
 def _is_table(run: list[Line], rows: list[Cells], horizontal: list[Rule]) -> bool:
     """Formulas and figures line up too, so there must be a header of words, or many full rows."""
     header, first = run[:2]
-    named = all(any(sum(map(str.isalpha, line.text)) > 1 for line in cell) for cell in rows[0])
+    names = rows[0] if rows[0][0] else rows[0][1:]
+    named = all(any(sum(map(str.isalpha, line.text)) > 1 for line in cell) for cell in names)
     ruled = any(
         first.y < rule.at < header.y and rule.covers(header.left) and rule.covers(header.right)
         for rule in horizontal
     )
     marked = ruled or (header.bold and not first.bold)
-    regular = len(rows) >= 4 and len(rows[0]) >= 3 and all(map(all, rows))
+    regular = len(rows) >= 4 and len(rows[0]) >= 3 and all(all(row[1:]) for row in rows)
     return len(rows) >= 3 and named and (marked or regular)

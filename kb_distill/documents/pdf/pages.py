@@ -10,11 +10,15 @@ import pypdfium2.raw as raw
 
 from kb_distill.documents.pdf import ocr
 from kb_distill.documents.pdf.columns import in_column_order
+from kb_distill.documents.pdf.drawing import hide_unseen
 from kb_distill.documents.pdf.forms import field_words
+from kb_distill.documents.pdf.gibberish import gibberish
+from kb_distill.documents.pdf.icons import has_icons_in_cells
+from kb_distill.documents.pdf.line_numbers import without_line_numbers
 from kb_distill.documents.pdf.lines import Line, Sheet, body_size, lines_by_position, without_words
 from kb_distill.documents.pdf.open_tables import with_open_tables
 from kb_distill.documents.pdf.ruled_tables import with_ruled_tables
-from kb_distill.documents.pdf.rules import Rule, page_rules
+from kb_distill.documents.pdf.rules import Rule, joined_rules, page_strokes
 from kb_distill.documents.pdf.text_layer import page_lines, text_rotation, unknown_share
 
 # Shares of unknown characters. Formulas have some, but in Arabic they are letters of its words.
@@ -30,30 +34,42 @@ _OUTLINED_TEXT = 100
 class Page:
     lines: list[Line] = field(default_factory=list)
     garbled: bool = False  # then the lines are not its real text
+    gibberish: bool = False  # then the lines are only the rest of its text
+    icons: bool = False  # stand for words in a table
     pictured: float = 0  # the share under pictures; only measured where there are few lines
     empty: bool = False  # nothing at all is drawn
 
 
-def read_page(page: pdfium.PdfPage, number: int, label: str | None) -> Page:
+def read_page(page: pdfium.PdfPage, number: int, label: str | None, numbered: set[int]) -> Page:
+    """`numbered` gathers, from page to page, where the document has line numbers."""
+    drawing = hide_unseen(page)
     with closing(page.get_textpage()) as text_page:
         rotation = text_rotation(text_page) if text_page.count_chars() else page.get_rotation()
         unknown = unknown_share(text_page)
-        upright = pdfium.PdfMatrix().rotate(rotation).on_rect(*page.get_bbox())
-        sheet = Sheet(number, label, foot=upright[1], head=upright[3])
-        lines = page_lines(text_page, sheet) if rotation == page.get_rotation() else None
-    if lines is None:
-        # PDFium orders the words of a line as the page is shown.
+        upright = pdfium.PdfMatrix().rotate(rotation)
+        _, foot, _, head = upright.on_rect(*page.get_bbox())
+        sheet = Sheet(number, label, foot, head)
+        turned = rotation != page.get_rotation()
         page.set_rotation(rotation)
+        horizontal, vertical = page_strokes(page)
+        lines = [] if turned else page_lines(text_page, sheet, horizontal, drawing)
+    if turned:
+        # PDFium orders the words of a line as the page is shown.
         with closing(page.get_textpage()) as text_page:
-            lines = page_lines(text_page, sheet)
+            lines = page_lines(text_page, sheet, horizontal, drawing)
+    garbled = unknown > (_GARBLED_RIGHT_TO_LEFT if is_right_to_left(lines) else _GARBLED)
+    nonsense = set() if garbled else gibberish(lines)
+    lines = without_line_numbers([x for x in lines if x not in nonsense], sheet, numbered)
     if fields := field_words(page, body_size(lines) if lines else 10):
         # A form's labels are drawn in any order, and a line with a field does not wrap.
         filled = set(fields)
         lines = lines_by_position([*fields, *(w for line in lines for w in line.words)], sheet)
         lines = [replace(line, tabular=True) if filled & {*line.words} else line for line in lines]
     return Page(
-        _laid_out(lines, *page_rules(page), sheet) if lines else [],
-        garbled=unknown > (_GARBLED_RIGHT_TO_LEFT if is_right_to_left(lines) else _GARBLED),
+        _laid_out(lines, joined_rules(horizontal), joined_rules(vertical), sheet) if lines else [],
+        garbled=garbled,
+        gibberish=bool(nonsense),
+        icons=has_icons_in_cells(lines, [upright.on_rect(*box) for box in drawing.icons]),
         pictured=_pictured(page) if len(lines) < _FEW_LINES else 0,
         empty=not lines and raw.FPDFPage_CountObjects(page) == 0,
     )

@@ -18,7 +18,7 @@ from kb_distill.documents.pdf.headings import with_headings
 from kb_distill.documents.pdf.joining import Joiner
 from kb_distill.documents.pdf.lines import Line
 from kb_distill.documents.pdf.losses import Loss, loss_warnings
-from kb_distill.documents.pdf.margins import without_margins
+from kb_distill.documents.pdf.margins import without_margins, without_stamps
 from kb_distill.documents.pdf.outline import bookmarks, page_label
 from kb_distill.documents.pdf.pages import Page, is_right_to_left, read_page, scan_page
 from kb_distill.documents.pdf.paragraphs import gather_blocks
@@ -52,7 +52,7 @@ def read_pdf(
         losses[number] = Loss.GARBLED if hopeless else Loss.NEEDS_OCR
     if ocr.is_installed():
         scans = [number for number in scans if losses[number] is Loss.NEEDS_OCR]
-        _scan_pages(_each(path, password, scans), len(scans), pages, losses, on_ocr, kept_in)
+        _scan_pages(_each(path, password, scans), len(scans), read, pages, losses, on_ocr, kept_in)
 
     warnings = loss_warnings(path, losses)
     if not any(pages):
@@ -61,6 +61,7 @@ def read_pdf(
             or f"{path} has no text: its pages are blank or only pictures. Leave the file out."
         )
     # A step that would leave nothing has mistaken the body for something else.
+    pages = bodies if any(bodies := without_stamps(pages)) else pages
     pages = bodies if any(bodies := without_margins(pages)) else pages
     pages = bodies if any(bodies := without_contents(pages)) else pages
     joiner = Joiner(line for page in pages for line in page)
@@ -103,16 +104,18 @@ def _each(
 
 def _read_pages(path: Path, password: str | None, count: int) -> tuple[list[Page], dict[int, Loss]]:
     pages, damaged = [], []
+    numbered: set[int] = set()
     for pdf, number in _each(path, password, range(1, count + 1)):
         try:
             with closing(pdf[number - 1]) as page:
-                pages.append(read_page(page, number, page_label(pdf, number)))
+                pages.append(read_page(page, number, page_label(pdf, number), numbered))
         except (pdfium.PdfiumError, ArithmeticError, ValueError):
             # The last two come from places and sizes that are zero or not numbers.
             pages.append(Page())
             damaged.append(number)
     damaged += damaged_pages(path, password, [page.empty for page in pages])
-    return pages, dict.fromkeys(damaged, Loss.DAMAGED)
+    icons = [number for number, page in enumerate(pages, 1) if page.icons]
+    return pages, dict.fromkeys(icons, Loss.ICONS) | dict.fromkeys(damaged, Loss.DAMAGED)
 
 
 def _scans(read: list[Page], pages: list[list[Line]]) -> list[int]:
@@ -123,6 +126,7 @@ def _scans(read: list[Page], pages: list[list[Line]]) -> list[int]:
         number
         for number, (page, body) in enumerate(zip(read, bodies, strict=True), 1)
         if page.garbled
+        or page.gibberish
         or (page.pictured > 0.05 and not body)
         or (page.pictured > 0.8 and _length(body) < _STAMP_CHARS)
     ]
@@ -131,6 +135,7 @@ def _scans(read: list[Page], pages: list[list[Line]]) -> list[int]:
 def _scan_pages(
     scans: Iterator[tuple[pdfium.PdfDocument, int]],
     count: int,
+    read: list[Page],
     pages: list[list[Line]],
     losses: dict[int, Loss],
     on_ocr: Callable[[int, int], None] | None,
@@ -148,7 +153,8 @@ def _scan_pages(
             losses[number] = Loss.DAMAGED
             continue
         # A title over a photograph is better read from the text layer.
-        if _length(lines) > 1.2 * _length(pages[number - 1]):
+        lead = 1 if read[number - 1].gibberish else 1.2
+        if _length(lines) > lead * _length(pages[number - 1]):
             pages[number - 1] = lines
         if legible:
             del losses[number]

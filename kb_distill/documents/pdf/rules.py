@@ -1,6 +1,7 @@
-"""Finds the straight lines drawn on a page, which are the borders of its tables."""
+"""Finds the straight lines drawn on a page: borders of tables, strikes, bars of fractions."""
 
 import ctypes
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -27,8 +28,8 @@ class Rule(NamedTuple):
         return self.start - TOLERANCE <= place <= self.end + TOLERANCE
 
 
-def page_rules(page: pdfium.PdfPage) -> tuple[list[Rule], list[Rule]]:
-    """The horizontal and the vertical rules, with the page upright and touching pieces joined."""
+def page_strokes(page: pdfium.PdfPage) -> tuple[list[Rule], list[Rule]]:
+    """The horizontal and the vertical lines in order, with the page upright."""
     upright = pdfium.PdfMatrix().rotate(page.get_rotation())
     objects = (raw.FPDFPage_GetObject(page, i) for i in range(raw.FPDFPage_CountObjects(page)))
     horizontal, vertical = [], []
@@ -37,7 +38,11 @@ def page_rules(page: pdfium.PdfPage) -> tuple[list[Rule], list[Rule]]:
             horizontal.append(Rule(y0, min(x0, x1), max(x0, x1)))
         elif abs(x1 - x0) < 0.5 < abs(y1 - y0):
             vertical.append(Rule(x0, min(y0, y1), max(y0, y1)))
-    return _joined(horizontal), _joined(vertical)
+    return sorted(horizontal), sorted(vertical)
+
+
+def rules_between(rules: list[Rule], low: float, high: float) -> list[Rule]:
+    return rules[bisect_left(rules, (low,)) : bisect_left(rules, (high,))]
 
 
 def _segments(
@@ -81,7 +86,8 @@ def _path_segments(
             yield from pairwise(shape)
 
 
-def _joined(pieces: list[Rule]) -> list[Rule]:
+def joined_rules(pieces: list[Rule]) -> list[Rule]:
+    """A border is often drawn a cell at a time."""
     levels: list[list[Rule]] = []
     for piece in sorted(pieces):
         if levels and piece.at - levels[-1][0].at <= TOLERANCE:

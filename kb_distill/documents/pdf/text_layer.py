@@ -1,35 +1,30 @@
 """Takes the lines of a PDF page out of PDFium, with their places and fonts."""
 
-import ctypes
 import math
 import re
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import groupby
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from kb_distill.documents.pdf.drawing import Drawing
+from kb_distill.documents.pdf.glyphs import Glyphs
 from kb_distill.documents.pdf.lines import Line, Sheet, Word, clean, line_of
-from kb_distill.text.sentences import SUPERSCRIPTS
+from kb_distill.documents.pdf.quantities import quantities
+from kb_distill.documents.pdf.rules import Rule
+from kb_distill.documents.pdf.strikes import struck
+from kb_distill.text.sentences import SUPERSCRIPTS, Span
 
 # PDFium puts this in place of a hyphen that ends a line, and of the line break after it.
 _END_HYPHEN = "\x02"
 _LINE = re.compile(r"[^\r\n\x02]+\x02?")
-_MONO = re.compile(r"mono(?!type)|courier|consol|menlo|typewriter|code|tt\d|nimbusmon|txtt", re.I)
-_BOLD = re.compile(r"bold|black|heavy|demi|-medi|bx\d", re.I)
-_FIXED_PITCH = 1
 _STRAY_ACCENT = re.compile(r"(?<!\S)[\u0300-\u036f]")
 _WORD = re.compile(r"\S+")
-_DIGIT = re.compile("[0-9]")
+_DIGITS = frozenset("0123456789")
 _SAMPLES = 100
 _ORDINARY = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789 .,")
-
-
-class _Font(NamedTuple):
-    size: float
-    bold: bool
-    mono: bool
 
 
 def text_rotation(text_page: pdfium.PdfTextPage) -> int:
@@ -54,32 +49,39 @@ def unknown_share(text_page: pdfium.PdfTextPage) -> float:
     return unknown / max(1, len(sample))
 
 
-def page_lines(text_page: pdfium.PdfTextPage, sheet: Sheet) -> list[Line]:
+def page_lines(
+    text_page: pdfium.PdfTextPage, sheet: Sheet, strokes: list[Rule], drawing: Drawing
+) -> list[Line]:
     """The page's lines in the order they are drawn, which is almost always reading order."""
-    # Unlike get_text_range, this gives exactly one character for each index.
-    codes = (raw.FPDFText_GetUnicode(text_page.raw, i) for i in range(text_page.count_chars()))
-    drawn = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
-    text = _STRAY_ACCENT.sub(" ", drawn)
-    accents = _stray_accents(text_page, drawn, text)
+    glyphs = Glyphs(text_page, drawing.pale)
+    text = _STRAY_ACCENT.sub(" ", glyphs.text)
     box = text_page.page.get_bbox()
+    rows = [[x.span() for x in _WORD.finditer(text, *row.span())] for row in _LINE.finditer(text)]
+    rows = [spans for spans in rows if any(_is_within(text_page, at, box) for at, _ in spans)]
+    shown = quantities(glyphs, strokes, drawing.symbol_fonts)
+    words = {span: _word(glyphs, span, shown) for spans in rows for span in spans}
+    upright = pdfium.PdfMatrix().rotate(text_page.page.get_rotation())
+    erased = [upright.on_rect(*box) for box in drawing.erased]
+    shown |= dict.fromkeys(struck(glyphs, words, strokes, erased), "")
+    for index, accent in _stray_accents(glyphs, words).items():
+        shown[index] = accent + shown.get(index, text[index])
+    chars = list(text.replace(_END_HYPHEN, "-"))
+    for index, char in shown.items():
+        chars[index] = char
     lines: list[Line] = []
-    for found in _LINE.finditer(text):
-        spans = [word.span() for word in _WORD.finditer(text, *found.span())]
-        if not clean(found[0]) or not any(_is_within(text_page, at, box) for at, _ in spans):
+    direction = None
+    # PDFium runs a stamp across the page into whatever line it was drawn after.
+    for turn, group in (run for spans in rows for run in groupby(spans, glyphs.direction)):
+        spans = list(group)
+        if not (plain := line_of([words[span] for span in spans], sheet)).text:
             continue
-        words = [_word(text_page, text, start, end) for start, end in spans]
-        plain = line_of(words, sheet)
-        chars = _as_printed(text_page, found, plain, accents)
-        # A full-size word above the line is no superscript, but a table's cell set higher.
-        printed = [
-            word._replace(text=word.text.replace(_END_HYPHEN, "-"))
-            if word.size >= plain.size and word.y > plain.y + 0.2 * plain.size
-            else word._replace(text="".join(chars[start - found.start() : end - found.start()]))
-            for word, (start, end) in zip(words, spans, strict=True)
-        ]
-        line = replace(plain, text=clean("".join(chars)), words=tuple(printed))
-        lines.append(_merged(lines.pop(), line) if lines and _same_row(lines[-1], line) else line)
-    return lines
+        # A struck word keeps its place, or the line would seem to have a gap or to end early.
+        printed = [_as_printed(glyphs, chars, span, words[span], plain) for span in spans]
+        line = replace(plain, text=clean(" ".join(x.text for x in printed)), words=tuple(printed))
+        goes_on = turn == direction and _same_row(lines[-1], line)
+        lines.append(_merged(lines.pop(), line) if goes_on else line)
+        direction = turn
+    return [line for line in lines if line.text]
 
 
 def _sample(text_page: pdfium.PdfTextPage) -> list[int]:
@@ -95,12 +97,16 @@ def _is_within(text_page: pdfium.PdfTextPage, index: int, box: tuple[float, ...]
     return right >= box[0] and top >= box[1] and left <= box[2] and bottom <= box[3]
 
 
-def _word(text_page: pdfium.PdfTextPage, text: str, start: int, end: int) -> Word:
-    first, last = _place(text_page, start), _place(text_page, end - 1)
+def _word(glyphs: Glyphs, span: Span, shown: dict[int, str]) -> Word:
+    start, end = span
     middle = (start + end - 1) // 2
-    y = _place(text_page, middle)[2]
-    left, right = min(first[0], last[0]), max(first[1], last[1])
-    return Word(text[start:end], left, right, y, *_font(text_page, middle))
+    middle = start if middle in shown else middle  # an exponent does not say where the line is
+    first, last, style = glyphs.place(start), glyphs.place(end - 1), glyphs.style(middle)
+    y = first.y if first.y == last.y and style is glyphs.style(start) else glyphs.place(middle).y
+    # Chinese and Japanese fonts have a fixed pitch too, but are not for code.
+    mono = style.mono and glyphs.text[middle] < "\u2e80"
+    left, right = min(first.left, last.left), max(first.right, last.right)
+    return Word(glyphs.text[start:end], left, right, y, style.size, style.bold, mono, style.stamped)
 
 
 def _matrix(text_page: pdfium.PdfTextPage, index: int) -> raw.FS_MATRIX:
@@ -109,58 +115,28 @@ def _matrix(text_page: pdfium.PdfTextPage, index: int) -> raw.FS_MATRIX:
     return matrix
 
 
-def _font(text_page: pdfium.PdfTextPage, index: int) -> _Font:
-    buffer, flags = ctypes.create_string_buffer(128), ctypes.c_int()
-    raw.FPDFText_GetFontInfo(text_page.raw, index, buffer, len(buffer), flags)
-    name = buffer.value.decode("latin-1").rpartition("+")[2]
-    # Some writers set all text in size 1, and scale it.
-    matrix = _matrix(text_page, index)
-    size = abs(raw.FPDFText_GetFontSize(text_page.raw, index)) * math.hypot(matrix.c, matrix.d)
-    # Chinese and Japanese fonts have a fixed pitch too, but are not for code.
-    alphabetic = raw.FPDFText_GetUnicode(text_page.raw, index) < 0x2E80
-    mono = alphabetic and bool(flags.value & _FIXED_PITCH or _MONO.search(name))
-    return _Font(max(1, round(size, 1)), bool(_BOLD.search(name)), mono)
-
-
-def _place(text_page: pdfium.PdfTextPage, index: int) -> tuple[float, float, float]:
-    """A character's left, right and baseline, with the page turned so that it stands upright."""
-    x, y = ctypes.c_double(), ctypes.c_double()
-    raw.FPDFText_GetCharOrigin(text_page.raw, index, x, y)
-    left, bottom, right, top = text_page.get_charbox(index, loose=True)
-    matrix = _matrix(text_page, index)
-    angle = math.atan2(matrix.b, matrix.a)
-    cos, sin = math.cos(angle), math.sin(angle)
-    ends = (left * cos + bottom * sin, right * cos + top * sin)
-    return min(ends), max(ends), y.value * cos - x.value * sin
-
-
-def _stray_accents(text_page: pdfium.PdfTextPage, drawn: str, blanked: str) -> dict[int, str]:
+def _stray_accents(glyphs: Glyphs, words: dict[Span, Word]) -> dict[int, str]:
     """Accents that stand alone, by the index of the word that each is printed in front of.
 
     TeX draws some opening quotes that way, and PDFium puts them anywhere in the line.
     """
-    strays = list(_STRAY_ACCENT.finditer(drawn))
-    words = _WORD.finditer(blanked) if strays else ()
-    places = {word.start(): _place(text_page, word.start())[::2] for word in words}
     accents = {}
-    for stray in strays if places else ():
-        spot = _place(text_page, stray.start())[1:]
-        _, nearest = min((math.dist(spot, place), index) for index, place in places.items())
+    for stray in _STRAY_ACCENT.finditer(glyphs.text) if words else ():
+        spot = glyphs.place(stray.start())[1:]
+        _, nearest = min((math.dist(spot, (x.left, x.y)), at) for (at, _), x in words.items())
         accents[nearest] = stray[0]
     return accents
 
 
-def _as_printed(
-    text_page: pdfium.PdfTextPage, found: re.Match[str], line: Line, accents: dict[int, str]
-) -> list[str]:
-    """The characters with stray accents and superscripts: or 750 with note 1 would be 7501."""
-    chars = list(found[0].replace(_END_HYPHEN, "-"))
-    for digit in _DIGIT.finditer(found[0]):
-        if 0.2 < (_place(text_page, found.start() + digit.start())[2] - line.y) / line.size < 0.7:
-            chars[digit.start()] = digit[0].translate(SUPERSCRIPTS)
-    if accents:
-        return [accents.get(index, "") + char for index, char in enumerate(chars, found.start())]
-    return chars
+def _as_printed(glyphs: Glyphs, chars: list[str], span: Span, word: Word, line: Line) -> Word:
+    """With the marks of notes raised, wherever they stand: or 750 with note 1 would be 7501."""
+    # A full-size word above the line is no superscript, but a table's cell set higher.
+    cell = word.size >= line.size and word.y > line.y + 0.2 * line.size
+    for index in () if cell else range(*span):
+        if chars[index] in _DIGITS and 0.2 < (glyphs.place(index).y - line.y) / line.size < 0.7:
+            chars[index] = chars[index].translate(SUPERSCRIPTS)
+    text = "".join(chars[slice(*span)])
+    return word if text == word.text else word._replace(text=text)
 
 
 def _same_row(line: Line, following: Line) -> bool:
@@ -172,8 +148,7 @@ def _same_row(line: Line, following: Line) -> bool:
 def _merged(line: Line, following: Line) -> Line:
     longer = max(line, following, key=lambda part: len(part.text))
     gap = following.left - line.right
-    space = " " if gap > 0.15 * longer.size else ""
-    if space:
+    if gap > 0.15 * longer.size:
         words = line.words + following.words
     else:
         last, first = line.words[-1], following.words[0]
@@ -183,7 +158,7 @@ def _merged(line: Line, following: Line) -> Line:
         words = (*line.words[:-1], joined, *following.words[1:])
     return replace(
         longer,
-        text=line.text + space + following.text,
+        text=clean(" ".join(word.text for word in words)),
         words=words,
         left=line.left,
         right=following.right,
