@@ -8,10 +8,12 @@ a file has them, else the F1 of the reply. The other half of each file is left f
 
 import argparse
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
+
+from climbing import climb
 
 from kb_distill import KnowledgeBase
 from kb_distill.answering.evidence import gather
@@ -54,16 +56,8 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path, metavar="KB QUESTIONS")
     paths = parser.parse_args().sets
     judge = partial(merit, list(map(scorer, paths[::2], paths[1::2])))
-    best, most = SELECTION, judge(SELECTION)
-    for name, size in asdict(SELECTION).items():
-        for step in (STEP * size, -STEP * size):
-            while True:
-                tried = replace(best, **{name: round(getattr(best, name) + step, 2)})
-                print(name, getattr(tried, name), end=" ")
-                if (found := judge(tried)) < most + CLEAR_GAIN:
-                    break
-                best, most = tried, found
-    print(best)
+    steps = {name: STEP * size for name, size in asdict(SELECTION).items()}
+    print(climb(SELECTION, steps, judge, CLEAR_GAIN))
 
 
 if __name__ == "__main__":

@@ -106,6 +106,45 @@ def _ingest(
 
 
 @command
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--student", metavar="MODEL", help="Is trained.  [default: by language]")
+@click.option("--out", type=click.Path(path_type=Path), help="A new folder.  [default: KB/starter]")
+@click.option("--examples", type=click.IntRange(1), default=28_000, help="The most to train on.")
+@click.option("--budget", default="all", help="Time for the run: 45m, 2h or all.")
+@click.option(
+    "--from",
+    "start",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="An adapter of this student, to go on from.",
+)
+def starter(
+    kb: KnowledgeBase,
+    as_json: bool,
+    files: tuple[Path, ...],
+    student: str | None,
+    out: Path | None,
+    examples: int,
+    budget: str,
+    start: Path | None,
+) -> None:
+    """Teach a student to read from public questions, once, for any number of books.
+
+    FILES are JSON Lines, each with a "passage", its "title", and "questions" that have a "question"
+    and its "answers". A knowledge base uses the one in its folder `starter`.
+    """
+    settings = Settings(budget=budget, student=student, alpha=1.0, epochs=1, batch=6)
+    from kb_distill.pipeline.starter import build_starter
+
+    out = out or kb.folder / "starter"
+    try:
+        facts = build_starter(files, out, start, examples, settings)
+    except OSError as error:
+        raise KBError(f"Cannot build {out}: {error}.") from error
+    scored = f"F1 is {facts['f1']} on {facts['questions']} held-out questions."
+    show(as_json, {"out": str(out), **facts}, f"Wrote {out}. {scored}")
+
+
+@command
 @click.argument("document")
 @click.option("--purge", is_flag=True, help="Also delete every version that learnt from it.")
 def remove(kb: KnowledgeBase, as_json: bool, document: str, purge: bool) -> None:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -150,10 +150,20 @@ def read_version(store: Store, name: str) -> Version:
     def every_document() -> list[int]:
         return [*(document.id for document in store.documents()), *store.state.removed]
 
-    path = version_folder(store.folder, name) / _RECORD
+    record = _read_record(version_folder(store.folder, name), every_document)
+    return record.held_to(store.state.max_error)
+
+
+def shipped_starter() -> Version:
+    return _read_record(_SHIPPED, list)
+
+
+def _read_record(folder: Path, every_document: Callable[[], list[int]]) -> Version:
+    path = folder / _RECORD
     try:
-        record = upgraded_version(json.loads(path.read_bytes()), every_document)
-        return msgspec.convert(record, Version).held_to(store.state.max_error)
+        return msgspec.convert(
+            upgraded_version(json.loads(path.read_bytes()), every_document), Version
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
 

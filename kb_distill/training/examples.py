@@ -6,9 +6,12 @@ prompts.
 
 import random
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from datasets import Dataset
 
+from kb_distill.core.chunk import Chunk
+from kb_distill.models.chat import ChatTokenizer
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, StoredChunk
 from kb_distill.text.matching import is_yes_or_no, overlap
@@ -32,7 +35,7 @@ def reading_examples(
     search returns for them, to which the reply is that it does not answer.
     """
     pairs = [pair for pair in pairs if pair.split == "train"]
-    shown = [(pair.chunk, pair.question, targets.of(pair)) for pair in pairs]
+    shown = [(chunk(pair.chunk), pair.question, targets.of(pair)) for pair in pairs]
 
     # Only training passages serve as distractors: held-out ones stay unseen, and these cost no
     # extra reading, since the question joins those that the passage already has.
@@ -43,16 +46,26 @@ def reading_examples(
     for pair, shortlist in zip(askers, shortlists, strict=True):
         for other in (c.id for c in shortlist if c.id != pair.chunk and c.id in trained_on):
             if overlap(chunk(other).text, pair.answer) < 0.5:
-                shown.append((other, pair.question, silent))
+                shown.append((chunk(other), pair.question, silent))
                 break
+    return as_rows(shown, prompts, targets.tokenizer)
 
-    rows = []
-    for index, (number, question, target) in enumerate(shown):
-        prompt = targets.tokenizer.prompt(
-            prompts.student(chunk(number), _as_asked(question, index))
-        )
-        rows.append({"group": number, "prompt": prompt} | target)
-    return Dataset.from_list(rows)
+
+def as_rows(
+    shown: Sequence[tuple[Chunk, str, dict[str, Any]]], prompts: Prompts, tokenizer: ChatTokenizer
+) -> Dataset:
+    """From each passage, question and target."""
+    groups: dict[Chunk, int] = {}
+    return Dataset.from_list(
+        [
+            {
+                "group": groups.setdefault(chunk, len(groups)),
+                "prompt": tokenizer.prompt(prompts.student(chunk, _as_asked(question, index))),
+            }
+            | target
+            for index, (chunk, question, target) in enumerate(shown)
+        ]
+    )
 
 
 def recall_examples(
