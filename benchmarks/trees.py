@@ -31,7 +31,8 @@ _MARKUP = {
     ".adoc": r"^////\n(?s:.*?)\n////$"
     r"|^(?::!?[\w-]+!?:|//|\[.*\]$|(?:include|image|ifn?def|ifeval|endif)::).*"
     r"|\{[\w-]+\}[^\s\[]*|\b(?:xref|link|image):[^\s\[]*|<<[^,>]*|\[[.#][\w-]+\]",
-    ".tex": r"(?<!\\)%.*|\\(?:begin|end|label|ref|cite|input|include\w*|usepackage)"
+    ".tex": r"\\begin\{tikzpicture\}(?s:.*?)\\end\{tikzpicture\}|(?<=listing)\}?\[.*?\]"
+    r"|\\begin\{\w+\}\[.*?\]|(?<!\\)%.*|\\(?:begin|end|label|ref|cite|input|include\w*|usepackage)"
     r"(?:\[.*?\])?\{.*?\}|\\[A-Za-z]+",
     ".txt": _ANYWHERE,
 }

@@ -56,7 +56,7 @@ class Styles:
 
 
 def properties(element: Element, kind: str) -> Properties:
-    found = {}
+    found: Properties = {}
     for group in element.iterchildren(f"{{*}}{kind}"):
         for child in group:
             name = local_name(child)
