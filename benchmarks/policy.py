@@ -95,14 +95,15 @@ def fit(cases: list[Case], student: Student, start: Policy) -> tuple[Shifted, ve
             if reading.sound and case.evidence.relevance >= policy.irrelevant
         )
 
-    silent = [silence(student, c.evidence.question, c.evidence.hits, start) for c in cases]
+    asked = [c for c in cases if c.evidence.intent.wants_phrase or c.evidence.relevance < start.certain]
+    asked = [case for case in asked if case.evidence.relevance >= start.irrelevant]
+    silent = [silence(student, c.evidence.question, c.evidence.hits, start) for c in asked]
 
     def declining(policy: Policy) -> float:
         return sum(
             -REFUSAL if case.answers else 1
-            for case, own in zip(cases, silent, strict=True)
-            if case.evidence.relevance < policy.irrelevant
-            or coverage(case.evidence.relevance, own, policy) < policy.uncovered
+            for case, own in zip(asked, silent, strict=True)
+            if coverage(case.evidence.relevance, own, policy) < policy.uncovered
         )
 
     policy = climb(Shifted(**vars(start)), WEIGHTS, f1, clear_gain=1.0)
