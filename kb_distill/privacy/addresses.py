@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from kb_distill.privacy.columns import cells_under
-from kb_distill.privacy.find import ALNUM, HAN, LETTER, Find
+from kb_distill.privacy.find import ALNUM, LETTER, Find
 
 _NAME = rf"[A-ZÀ-ÖØ-Þ][{LETTER}'’-]{{0,24}}"
 _HOUSE = r"\d{1,5}(?:[-/]\d{1,4})?[A-Za-z]?"
@@ -60,6 +60,7 @@ _LABELLED = re.compile(
     r"|\b(?:(?:post|postal|zip) ?code|plz)(?: is|\W{0,3}) "
     rf"(?P<code>\d{{4,6}}(?:-\d{{4}})?|(?-i:{_BRITISH}))\b"
 )
+_PART = re.compile(rf"[{ALNUM}][^,]*")
 _POSTCODE = re.compile(rf"\d{{4,6}}(?:-\d{{4}})?(?: ?[A-Z]{{2}})?|{_BRITISH}")
 _PLACE = re.compile(
     rf"(?=.*\d)(?=.*[{LETTER}]{{3}})(?!.*(?:0x|\d\.\d))[{ALNUM}#]\S* [{ALNUM}\s,.'’/#()-]+"
@@ -82,8 +83,8 @@ def find_addresses(text: str) -> Iterator[Find]:
             spans.append((start, end))
         elif _PLACE.fullmatch(text, start, end):
             # Of an address in a form that we do not know, each part that has a number.
-            parts = re.compile(rf"[{ALNUM}][^,{HAN}]*").finditer(text, start, end)
-            spans += [part.span() for part in parts if re.search(r"\d", part[0])]
+            pieces = _PART.finditer(text, start, end)
+            spans += [part.span() for part in pieces if re.search(r"\d", part[0])]
     yield from (Find("address", span, span) for span in spans)
 
 

@@ -33,13 +33,11 @@ WORDS: dict[Label, str] = {
 _ALONE: dict[Label, str] = {
     "phone": r"ph|handy|home|work|office|direct|emergency",
     "id": r"id[ _](?:number|no)|licen[cs]e[ _](?:number|no)|account[ _](?:number|no)",
-    "password": r"pass|pw|pin(?:[ _]code)?",
+    "password": r"pass|pw|(?-i:PIN)|pin[ _]code",
 }
 _NUMBER = r"numbers?|num|no|nr|nummer"
 _HEADING = re.compile(
-    r"(?:(?:[^\W_]{1,20}[ _'’.-]{1,3}){0,3}?|["
-    + HAN
-    + r"]{0,4}?)(?:"
+    rf"(?:(?:[^\W_]{{1,20}}[ _'’.-]{{1,3}}){{0,3}}?|[{HAN}]{{0,4}}?)(?:"
     + "|".join(f"(?P<{kind}>{words})" for kind, words in WORDS.items())
     + rf")(?:[ ._-]{{0,2}}(?:{_NUMBER}|details|info|information|line|\d|home|work)"
     "|[号號码碼日期番]){0,2}",

@@ -3,10 +3,11 @@
 Not by placeholders: a student that is trained on those learns to answer with them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kb_distill.core.chunk import Chunk
 from kb_distill.core.errors import KBError
 from kb_distill.privacy.find import FULL_WIDTH, WORD, Find, Kind, bare, plain
 from kb_distill.privacy.stand_ins import stand_in
@@ -18,6 +19,7 @@ LEVELS = ("none", "data", "names")
 _MAX_WORDS = 12  # of a value that is looked for again
 _MIN_REPEATED = 6  # a shorter value would turn up by chance
 _MIN_QUOTED = 4  # from a passage, as a PIN is in an answer
+_BESIDE = 3  # characters
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,13 @@ class Replacement:
 
 
 class Masker:
-    def __init__(self, secret: str, level: str = "data") -> None:
+    def __init__(
+        self, secret: str, level: str = "data", origin: Callable[[Chunk], str] = lambda _: ""
+    ) -> None:
+        """`origin` gives the text from which a passage was cut, with all that may label it."""
         if level not in LEVELS:
             raise KBError(f"There is no masking level {level!r}. Choose data, names or none.")
-        self.level = level
+        self.level, self._origin = level, origin
         self._secret = secret.encode()
         self._names: Names | None = None
 
@@ -49,13 +54,25 @@ class Masker:
             done = found.start + len(found.original)
         return "".join(pieces) + text[done:]
 
+    def source(self, passages: Iterable[Chunk]) -> str:
+        """The `source` with which to mask them, or anything that is said about them."""
+        return "\n\n".join(f"{self._origin(p)}\n\n{p.section or ''}\n{p.text}" for p in passages)
+
     def stand_ins(self, text: str) -> dict[str, str]:
         """From each stand-in of `mask(text)` to its original, as written and without escapes."""
-        found = self.replacements(text)
-        return {
-            **{plain(r.stand_in)[0]: plain(r.original)[0] for r in found},
-            **{r.stand_in: r.original for r in found},
-        }
+        pairs = []
+        for found in self.replacements(text):
+            start, end = found.start, found.start + len(found.original)
+            # A house number alone could be any number, so it goes with what stands beside it.
+            if found.kind == "address" and end - start < _MIN_QUOTED:
+                before, after = text[max(0, start - _BESIDE) : start], text[end : end + _BESIDE]
+                pairs += [(before + found.stand_in, before + found.original)] * bool(before)
+                pairs += [(found.stand_in + after, found.original + after)] * (
+                    len(after) == _BESIDE
+                )
+            else:
+                pairs.append((found.stand_in, found.original))
+        return {plain(new)[0]: plain(old)[0] for new, old in pairs} | dict(pairs)
 
     def replacements(
         self, text: str, keep: str = "", source: str = "", above: str = ""

@@ -50,12 +50,12 @@ REFERENCE = re.compile(
 _PLACEHOLDER = re.compile(
     r"(?i)pass|pwd|secret|example|x{3}|\b(?:the|an?|your|my|same|see|ask|as|in|of|to|for|on|by|or"
     r"|not?|n/a|yes|none|null|nil|true|false|empty|blank|default|optional|required|unknown|hidden"
-    r"|str|string|text|varchar|value|set|unset|tbd|never|always)\b"
+    r"|str|string|text|varchar|value|set|unset|tbd|never|always|fail)\b"
 )
 _ADJECTIVE = re.compile(
     r"(?i)[\w -]*(?:[^e]ed|ing|[ai]ble|ive|[ao]ry|[ae]nt|al|ly|ic|ous|less|correct|valid|secure"
     r"|safe|known|wrong|right|weak|strong|long|short|good|fine|okay|enough|unique|random|lost|kept"
-    r"|reset|simple|private|shown|given|chosen|stolen|forgotten|written|read|fail|here|below|above)"
+    r"|reset|simple|private|shown|given|chosen|stolen|forgotten|written|read|here|below|above)"
 )
 # A cipher, a version, a length, a date or a manual page, where a password might stand.
 _TECHNICAL = re.compile(

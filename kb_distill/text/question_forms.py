@@ -163,7 +163,8 @@ def _without_headings(text: str, suffix: str) -> Records:
         if all(row[0].endswith(_MARKS) and not any(row[2:]) for _, row in rows):
             return ((line, {"question": row[0], "answers": row[1:]}) for line, row in rows)
         line, first = rows[0]
-        if not first[-1].endswith(_MARKS) or all(len(row) > 1 for _, row in rows[1:] or [(0, "")]):
+        is_grid = len(rows) > 1 and all(len(row) > 1 for _, row in rows)
+        if is_grid or not first[-1].endswith(_MARKS):
             raise BadLine(line, 'No column is headed "question". Add a row like question,answer.')
     return _list(text)
 

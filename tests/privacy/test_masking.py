@@ -264,6 +264,11 @@ def test_stand_ins_lead_back_to_the_originals_with_or_without_escapes():
     }
 
 
+def test_a_house_number_leads_back_only_beside_its_street():
+    assert min(map(len, MASKER.stand_ins("Lindenstraße 4"))) > 3
+    assert "ße 4" in MASKER.stand_ins("Lindenstraße 4").values()
+
+
 def test_a_pin_is_masked_in_an_answer():
     passage = "The PIN is 4821."
     assert MASKER.mask("4821", source=passage) == MASKER.mask(passage)[-5:-1] != "4821"
