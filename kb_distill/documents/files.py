@@ -13,7 +13,7 @@ from kb_distill.documents.decoding import decode
 from kb_distill.documents.epub import read_epub
 from kb_distill.documents.folders import Found, find_documents
 from kb_distill.documents.formats import require_format, require_within_limit, unreadable
-from kb_distill.documents.html import read_html
+from kb_distill.documents.html import read_web_page
 from kb_distill.documents.latex import read_latex
 from kb_distill.documents.markdown import read_markdown_page
 from kb_distill.documents.notebook import read_notebook
@@ -29,7 +29,7 @@ _FROM_FILE = {"epub": read_epub, "office": read_office, "rtf": read_rtf}
 _FROM_TEXT: dict[str, Callable[[str, Path], Reading]] = {
     "asciidoc": read_asciidoc,
     "csv": read_csv,
-    "html": lambda text, path: Reading(read_html(text, path)),
+    "html": read_web_page,
     "latex": read_latex,
     "markdown": read_markdown_page,
     "notebook": read_notebook,

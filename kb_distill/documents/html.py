@@ -15,7 +15,7 @@ from kb_distill.documents.html_math import math_text
 from kb_distill.documents.html_pruning import prune
 from kb_distill.documents.html_styles import apply_styles
 from kb_distill.documents.html_tables import holds_data, table_text
-from kb_distill.documents.parts import Block, Heading, Part
+from kb_distill.documents.parts import Block, Heading, Part, Reading, not_followed
 from kb_distill.text.sentences import CJK
 
 _HEADING = re.compile(r"h[1-6]")
@@ -30,8 +30,21 @@ _UNPRINTED = re.compile("[\xad\u200b\ufeff]|.\u0336")
 _PREFIX = re.compile(
     r"""xmlns:(\w+)\s*=\s*["']http://www\.w3\.org/(?:1999/xhtml|1998/Math/MathML|2000/svg)"""
 )
+_DOCUMENT = re.compile(r"(?i)(?!//)[^:?#]+\.(?:[sx]?html?|pdf|txt)(?:[?#].*)?")
+_SERVER_INCLUDE = re.compile(r'<!--#include +\w+="([^"<>]+)"')
 _VERSE_CHARS = 100
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+
+
+def read_web_page(text: str, path: Path) -> Reading:
+    """With a warning about the files of its own site that the page shows inside itself."""
+    root = parse_html(text, path)
+    framed = [
+        f"{name} (line {frame.sourceline})"
+        for frame in root.iter("frame", "iframe", "embed", "object")
+        if _DOCUMENT.fullmatch(name := frame.get("src") or frame.get("data", ""))
+    ]
+    return Reading(parts_of(root), not_followed(path, framed + _SERVER_INCLUDE.findall(text)))
 
 
 def read_html(text: str, path: Path, css: str = "") -> list[Part]:
@@ -126,7 +139,7 @@ class _Flow:
             write = lowered if tag == "sub" else raised
             self._write(write(element.text_content(), self._before()))
         elif tag == "input" and element.get("type") in ("submit", "button", "reset"):
-            self._write(element.get("value") if self._pieces and element.tail else "")
+            self._write(element.get("value") if (element.tail or "").strip() else "")
         elif tag == "input" and element.get("type") == "checkbox":
             self._pieces.append("☐ " if element.get("checked") is None else "☒ ")
         elif _HEADING.fullmatch(tag):
@@ -174,6 +187,8 @@ class _Flow:
         self.end_block()
         for line_break in element.iter("br"):
             line_break.tail = "\n" + (line_break.tail or "")
+        for power in element.iter("sup"):
+            power.text = raised(power.text or "", before="")
         if code := element.text_content().replace("\xa0", " ").lstrip("\n").rstrip():
             self._add(code, "code")
 

@@ -26,7 +26,7 @@ _CLASSES = re.compile(
     r"|katex-html|MJX-TEX|mjx-math"
 )
 _PROSE = 500  # more letters than a menu has outside its links
-_WORDING = re.compile(r"h[1-6]|dt|summary|kbd|b|strong|em|i")
+_WORDING = re.compile(r"h[1-6]|dt|td|th|summary|kbd|b|strong|em|i")
 _LEAD_IN = re.compile(
     r"(?i)[:：]$|\b(?:following|below|these)\b[^.]*\.$|(?:以下|下列|如下)[^。]*。$"
 )

@@ -112,7 +112,8 @@ def _parts(source: Source, edits: deque[Edit]) -> Iterator[Part]:
                 text = _tidied(piece) if CUT in piece else piece
                 body = dedent(text).rstrip() if indented else text.rstrip()
                 after = piece[len(piece.rstrip()) :]
-                if not body:
+                # What was cut may have been all that stood over a heading's underline.
+                if not (body.strip("=- ") if CUT in piece and kind in ("h1", "h2") else body):
                     cut |= CUT in piece
                     gap = max(gap, after, key=len) if cut else gap + after
                     continue

@@ -40,24 +40,26 @@ _SYNTAX = {
     # kramdown's, Pandoc's and MkDocs' attributes.
     rf"\{{: *(?:{_ATTRIBUTES}|toc\}})": "",
     rf"\{{(?<=[)\]`*:]\{{) *{_ATTRIBUTES}": "",
-    rf"(?m)(?<![$\\])\\?\{{ *(?=[#.]|id=|-\}})(?:-\}}|{_ATTRIBUTES})(?=[ \t#]*$)": "",
+    rf"(?m)(?<![$\\])\\?\{{ *(?=#){_ATTRIBUTES}(?=[ \t#]*$)": "",
+    rf"(?m)\{{(?<!\S\{{) *(?:-\}}|(?=\.|id=){_ATTRIBUTES})(?=[ \t#]*$)": "",
     # CriticMarkup, and the character that strikes out the one before it.
     r"\{--[^{}]+--\}": "",
     r"\{\+\+([^{}]+)\+\+\}": r"\1",
     r"\{~~[^{}~]+~>([^{}~]+)~~\}": r"\1",
     ".\u0336": "",
     # MyST's roles and labels, and the marks that ask for a table of contents.
-    r"\{(?!sup|sub|del)[a-z][\w:-]*\}(?=`)(?<![\w`]\})|\{(?:ref|doc|term|\w+:[\w:]+)\}(?=`)": "",
+    r"\{(?:ref|numref|doc|term|abbr|class|func|meth|mod|kbd|file|\w+:[\w:]+)\}(?=`)": "",
     r"(?m)^(?:\([\w:./-]+\)=|\[TOC\]|\[\[_?(?:TOC|toc)_?\]\])$": "",
 }
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _EMOJI = re.compile(r":([a-z][\w-]{0,50}):")
 _CALLOUT = re.compile(
-    r"(?m)^[ \t]*(?:: +)?(?P<all>(?:(?::{3,}|/{3,})(?=[ \t]*$|[ {]*\.?[a-z])"
-    r"|(?:!!!|\?\?\?\+?) (?=[a-z])"
+    r"(?m)^[ \t]*(?:: +)?(?P<all>(?:(?::{3,}|/{3,})(?=[ \t]*$|[ {]*\.?[A-Za-z])"
+    r"|(?:!!!|\?\?\?\+?) (?=[A-Za-z])"
     r'|===[+!]? (?="))(?P<rest>.*)(?:\n[ \t]*:[\w-]+:(?: .*)?$)*)'
     rf"|^[ \t]*> ?(?P<alert>\[!(?P<kind>(?i:{CALLOUTS}))\][+-]?)"
 )
+_BOX = re.compile(rf"(?i){CALLOUTS}|details|tab|tab-item|card|dropdown|admonition")
 _OPTIONS = re.compile(r"(?:[ \t]*:[\w-]+:(?: .*)?\n)*")
 _LONGEST_URL = 200  # that is repeated at each link to it
 
@@ -103,12 +105,14 @@ def callout_title(kind: str, title: str) -> str:
 
 def _title(opening: str) -> str:
     """From `tip[Title]`, `{tip} Title`, `tip "Title"`, `tip | Title` or `{.tip title="Title"}`."""
-    kind, rest = re.findall(r"[ {.]*([\w-]*)\}?(.*)", opening)[0]
-    if "." in rest.strip().partition(" ")[0] and not rest.endswith(("]", '"', "}")):
-        return "" if " " not in rest.strip() else callout_title(kind, rest.strip())  # a file's name
-    quoted = re.match(r'\[(.*)\]|[^"]*title="([^"]*)"|[\w ]*"(.*)"\s*$', rest)
-    title = quoted[quoted.lastindex or 0] if quoted else "" if "}" in rest else rest
-    return callout_title(kind, title.strip(" |"))
+    brace, kind, rest = re.findall(r" *(\{?)\.?([\w-]*)\}?(.*)", opening)[0]
+    if quoted := re.match(r'\[(.*)\]|[^"]*title="([^"]*)"|[a-z ]*"(.*)"\s*$| \|(.*)', rest):
+        return callout_title(kind, quoted[quoted.lastindex or 0].strip())
+    if re.fullmatch(r" *\S+\.\w+ *| *[\d ]*", rest) or rest.rstrip().endswith("}"):
+        rest = ""  # a picture's file, a grid's columns, or attributes
+    known = brace or (kind.islower() and not rest) or _BOX.fullmatch(kind)
+    # In "!!! Never open it", the first word is no kind of box.
+    return callout_title(kind, rest.strip()) if known else opening.strip()
 
 
 def _block_edits(source: Source) -> Iterator[Edit]:

@@ -84,6 +84,7 @@ def test_unseen_passage_of_several_blocks(opening, closing):
         "{% if big %}Ten{% else %}Two{% endif %} metres.",
         "Light.[^1]\n\n[^1]: Silk.",
         "At 10:30:15, a[i][j] is [linked](https://example.org/~~a~~).",
+        "$$\nq = e^{-}\n$$",
         "import duty is paid from abroad.",
     ],
 )
@@ -119,6 +120,8 @@ def test_text_that_only_looks_like_markup(text):
         ),
         ('See [it][a].\n\n[a]: {{< ref "a.md" >}}\n[b]: b.md', "See it."),
         ("Spar ~~s~~\n:   A rod.\n\n    It is ~~not~~ light.", "Spar\n:   A rod.\n\nIt is light."),
+        ("!!! Never open it\n\n!!! Note\n    Wait.", "Never open it\n\nNote:\nWait."),
+        ("<div>\n\nText.\n\n</div>\n---\n\nMore.", "Text.\n\nMore."),
         ("{% raw %}Write {% tab %}.{% endraw %}", "Write {% tab %}."),
     ],
 )

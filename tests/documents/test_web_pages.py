@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from kb_distill.documents.decoding import decode
-from kb_distill.documents.html import read_html
+from kb_distill.documents.html import read_html, read_web_page
 
 
 def text_of(page, **options):
@@ -147,6 +147,14 @@ def test_menus_and_lone_buttons_are_left_out():
 def test_links_that_a_sentence_introduces_are_text(lead, kept):
     links = "".join(f"<li><a href={x}.html>Kite {x}</a>" for x in "abcd")
     assert text_of(f"{lead}<ul>{links}<ul>{links}</ul></ul>").count("Kite d") == 2 * kept
+
+
+def test_framed_pages_are_named():
+    page = """<p>Prices:<iframe src="https://example.org/film.html"></iframe>
+    <iframe src="prices.html"></iframe><!--#include virtual="/terms.inc" -->"""
+    (warning,) = read_web_page(page, Path("a.html")).warnings
+    assert "not followed: prices.html (line 2)" in warning and "/terms.inc" in warning
+    assert "film" not in warning
 
 
 def test_list_markers():

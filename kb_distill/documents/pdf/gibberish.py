@@ -14,6 +14,7 @@ _ACCENTED = re.compile("[\x80-\u024f]")
 _PRIVATE = re.compile("[\ue000-\uf8ff\ufffd\U000f0000-\U0010ffff]")
 _HAN = re.compile("[\u3400-\u9fff]")
 _UNSAYABLE = re.compile(r"(?i)^[^aeiouy]+$|[^aeiouy]{5}")
+_USUAL = "aeilnorst"  # over half of the letters, in the languages that use them
 _ENOUGH_CHARS, _ENOUGH_WORDS = 16, 20
 
 
@@ -60,9 +61,11 @@ def _is_rare(ideograph: str) -> bool:
 
 
 def _has_wrong_letters(text: str, fewest: int) -> bool:
-    """Letters that are swapped for others seldom leave vowels where a word needs them."""
+    """Letters that are swapped for others leave words without vowels, or the usual letters rare."""
     plain = unicodedata.normalize("NFD", text).encode("ascii", "ignore").decode()
     words = set(_LETTERS.findall(plain))
     latin = len(_LATIN.findall(plain)) > 0.5 * len(text)
     unsayable = sum(bool(_UNSAYABLE.search(word)) for word in words)
-    return latin and len(words) >= fewest and unsayable > 0.35 * len(words)
+    letters = "".join(words).lower()
+    odd = unsayable > 0.35 * len(words) or sum(map(letters.count, _USUAL)) < 0.44 * len(letters)
+    return latin and len(words) >= fewest and odd
