@@ -1,11 +1,14 @@
 import random
 import shutil
+from contextlib import closing
 
 import pytest
 
 from kb_distill import KnowledgeBase
 from kb_distill.core.chunk import Chunk
-from kb_distill.pipeline.choice import default_models
+from kb_distill.core.settings import Settings
+from kb_distill.pipeline.choice import choose_models, default_models
+from kb_distill.store import Store
 from kb_distill.teaching import checks
 from kb_distill.teaching.requests import choose_requests
 from kb_distill.text.keywords import Keywords, terms
@@ -66,10 +69,22 @@ def test_chinese_drafts_are_checked(question, answer, reason):
     assert checks.check_draft(question, answer, CHUNK) == reason
 
 
-def test_a_chinese_document_brings_multilingual_models(indexed, tmp_path):
-    kb = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
+@pytest.mark.model
+def test_a_chinese_book_gets_multilingual_models(tmp_path):
+    kb = KnowledgeBase(tmp_path / "kb")
     (tmp_path / "渡轮 手册.TXT").write_bytes(TEXT.encode("gb18030"))
-    models = kb.ingest(tmp_path / "渡轮 手册.TXT", index_only=True).models
+    (tmp_path / "README.md").write_text("The skerrins are made of larch.")
+    models = kb.ingest([tmp_path / "渡轮 手册.TXT", tmp_path / "README.md"], index_only=True).models
     assert not set(models.values()) & set(default_models("en", 0).values())
     assert kb.search("怎么开始值班？")[0].text == TEXT
     assert "larch" in kb.search("What are the skerrins made of?")[0].text
+
+
+def test_a_knowledge_base_keeps_its_models(indexed, tmp_path):
+    kb = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
+    before = kb.status().models
+    (tmp_path / "README.zh.md").write_text(TEXT, encoding="utf-8")
+    assert kb.ingest(tmp_path / "README.zh.md", index_only=True).models == before
+    with closing(Store(kb.folder)) as store:
+        assert store.state.language == "en"
+        assert choose_models(store, Settings(index_only=True), "de") == store.state.models

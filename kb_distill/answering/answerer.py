@@ -125,7 +125,7 @@ class Answerer:
         self.retriever = Retriever(store)
         self._kb = store.folder
         self._state = store.state
-        self._masker, self._starter = masker_of(store), starter(store)
+        self._masker, self._starter = masker_of(store, self.retriever.chunks), starter(store)
         self._models: dict[object, Any] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
 

@@ -64,7 +64,7 @@ def _masked(
     masker: Masker, question: str, chunks: Sequence[Chunk]
 ) -> tuple[str, list[Chunk], Callable[[str], str]]:
     """The question and chunks with stand-ins, and a function that puts the originals back."""
-    source = "\n".join(f"{chunk.section or ''}\n{chunk.text}" for chunk in chunks)
+    source = masker.source(chunks)
     mask, originals = partial(masker.mask, source=source), masker.stand_ins(source)
     pattern = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))
 

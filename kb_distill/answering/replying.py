@@ -18,6 +18,7 @@ from kb_distill.core.chunk import Chunk
 from kb_distill.core.results import Answer, Form, Nearby, Part
 from kb_distill.core.settings import Role, Route
 from kb_distill.store import StoredChunk
+from kb_distill.text.question_words import in_its_language
 
 Emit = Callable[[Piece], None]
 
@@ -115,7 +116,7 @@ def _fact(evidence: Evidence, route: Route, gate: Gate | None, models: Models) -
     else:
         pieces = evidence.extractor.around(reading)
         outcome = _outcome(evidence, "phrase", pieces, verdict.answered_by, verdict.escalated)
-        phrase = unescaped(reading.answer, reading.hit.chunk)
+        phrase = in_its_language(unescaped(reading.answer, reading.hit.chunk), evidence.question)
         answer = replace(outcome.answer, answer=phrase, confidence=round(confidence, 4))
         outcome = replace(outcome, answer=answer)
     own = readings.get("student")

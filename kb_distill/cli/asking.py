@@ -20,7 +20,7 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.text.question_file import read_questions
 
 _file_option = click.option(
-    "--file", type=click.Path(path_type=Path), help='JSON Lines, each with a "question".'
+    "--file", type=click.Path(path_type=Path), help="Questions: one a line, CSV or JSON."
 )
 _route_option = click.option(
     "--route",

@@ -49,7 +49,7 @@ def eval(
 ) -> None:
     """Score every route on the held-out pairs, or on your own questions.
 
-    QUESTIONS is JSON Lines, each with a "question" and a list of "answers", which is empty if the
+    QUESTIONS is CSV or JSON, each with a "question" and a list of "answers", which is empty if the
     documents don't say, and optionally the "points" that a reply should make. Nothing is trained
     or calibrated on them.
     """

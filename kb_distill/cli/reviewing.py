@@ -32,7 +32,7 @@ _NEXT = "`kb-distill ingest` trains a student that obeys this."
     "--import",
     "file",
     type=click.Path(path_type=Path),
-    help='Add your own pairs: JSON Lines, each with a "question" and an "answer".',
+    help='Add your own pairs: CSV or JSON, each with a "question" and an "answer".',
 )
 @click.option("--detached", is_flag=True, help="List people's pairs that no chunk bears out now.")
 @click.option("--limit", type=click.IntRange(1), help="Show only this many.")

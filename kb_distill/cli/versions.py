@@ -43,7 +43,7 @@ def calibrate(
 ) -> None:
     """Set the student's threshold on your own questions, or again on the held-out pairs.
 
-    QUESTIONS is JSON Lines, each with a "question" and a list of "answers". The result is a new
+    QUESTIONS is CSV or JSON, each with a "question" and a list of "answers". The result is a new
     version of the same student. They are kept, and calibrate later students too.
     """
     status = kb.calibrate(questions, max_error)

@@ -12,7 +12,6 @@ from kb_distill.core.errors import KBError
 # Of a model that reads. The starter is the student before this book, and base before any training.
 Role = Literal["student", "teacher", "starter", "base"]
 Route = Literal["auto", Role]
-Language = Literal["en", "zh"]
 MaskLevel = Literal["data", "names", "none"]
 
 ROUTES: tuple[Route, ...] = get_args(Route)

@@ -11,9 +11,9 @@ from lxml.html import HtmlElement
 
 from kb_distill.core.errors import KBError
 from kb_distill.documents.archives import ZIP_ERRORS, damaged, open_archive, require_small, unpack
-from kb_distill.documents.decoding import decode
 from kb_distill.documents.html import parse_html, parts_of
 from kb_distill.documents.parts import Heading, Part, Reading
+from kb_distill.text.decoding import decode
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _MAX_CSS_BYTES = 200_000  # for one chapter, since the sheets are read again for each

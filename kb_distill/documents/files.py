@@ -9,7 +9,6 @@ from kb_distill.core.chunk import Chunk
 from kb_distill.core.errors import KBError
 from kb_distill.documents.asciidoc import read_asciidoc
 from kb_distill.documents.chunking import cut_chunks
-from kb_distill.documents.decoding import decode
 from kb_distill.documents.epub import read_epub
 from kb_distill.documents.folders import Found, find_documents
 from kb_distill.documents.formats import require_format, require_within_limit, unreadable
@@ -22,6 +21,7 @@ from kb_distill.documents.parts import Reading
 from kb_distill.documents.pdf.reader import read_pdf
 from kb_distill.documents.plain_text import read_plain_text
 from kb_distill.documents.rst import read_rst
+from kb_distill.text.decoding import decode
 
 __all__ = ["Document", "Found", "NoText", "file_digest", "find_documents", "read_document"]
 

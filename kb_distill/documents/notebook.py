@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from kb_distill.core.errors import KBError
-from kb_distill.documents.decoding import without_escapes
 from kb_distill.documents.markdown import read_markdown
 from kb_distill.documents.parts import Block, Part, Reading
+from kb_distill.text.decoding import without_escapes
 
 Lines = str | list[str]
 

@@ -35,7 +35,7 @@ class Student:
 
     @classmethod
     def of(cls, version: Path, record: Version, language: str) -> "Student":
-        passage, title, question = _BLANKS[language]
+        passage, title, question = _BLANKS.get(language, _BLANKS["en"])
         system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
         facts = record.student, record.teachers, record.licences, record.scorecard
         return cls(version, *facts, system.content, request.content)

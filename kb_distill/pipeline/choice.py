@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import listed, say
-from kb_distill.core.settings import Language, Settings, TrainingOptions
+from kb_distill.core.settings import Settings, TrainingOptions
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.consent import clean_url, confirm, withdraw
 from kb_distill.models.hardware import gpu_gigabytes, memory_gigabytes
@@ -21,7 +21,7 @@ _BY_LANGUAGE = {
         "embedder": "intfloat/e5-small-v2",
         "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
     },
-    "zh": {
+    "other": {
         "teacher": "Qwen/Qwen3-1.7B",
         "student": "Qwen/Qwen3-0.6B",
         "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -42,7 +42,7 @@ _REMEMBERED = ("mask", "max_error", "closed_book", "learn_from_use")
 def default_models(language: str, gpu: float, memory: float = 0) -> dict[str, str]:
     """`gpu` and `memory` are in GB. English keeps its student, for the sake of the starter."""
     larger = next((models for least, models in _BY_GPU.items() if gpu >= least), {})
-    models = _BY_LANGUAGE[language] | larger
+    models = _BY_LANGUAGE.get(language, _BY_LANGUAGE["other"]) | larger
     if language == "en":
         models["student"] = _BY_LANGUAGE["en"]["student"]
         if not gpu and memory >= _LARGER_TEACHER_FROM:
@@ -55,13 +55,13 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
 
     They are fetched, but for a teacher that was not named now: `fetch_teachers` does that.
     """
-    turned_chinese = language == "zh" and store.state.language != "zh"
-    models = {}
-    for role, default in default_models(language, gpu_gigabytes(), memory_gigabytes()).items():
-        last = store.state.models.get(role, ModelRef(default))
-        if turned_chinese and last.name in (_BY_LANGUAGE["en"][role], _LARGER_TEACHER):
-            last = ModelRef(default)
-        models[role] = last
+    defaults = default_models(language, gpu_gigabytes(), memory_gigabytes())
+    models = {role: store.state.models.get(role, ModelRef(name)) for role, name in defaults.items()}
+    if language != "en" and models["reranker"].name == _BY_LANGUAGE["en"]["reranker"]:
+        say(
+            "Most of the text is not English, but this knowledge base keeps its English models. "
+            "Ingest into a new --kb to get the multilingual ones."
+        )
     for role in ("student", "embedder"):
         if named := getattr(settings, role):
             models[role] = _named(str(named), [models[role]])
@@ -89,9 +89,7 @@ def fetch_teachers(store: Store) -> None:
         store.update(teachers=pin(store.state.teachers))
 
 
-def remember(
-    store: Store, models: dict[str, ModelRef], settings: Settings, language: Language
-) -> None:
+def remember(store: Store, models: dict[str, ModelRef], settings: Settings, language: str) -> None:
     """The models and options, for later runs. Consent holds for the current address alone."""
     teachers, before = teachers_among(models), store.state.teachers
     if before and before[0].url and before[0].url != teachers[0].url:

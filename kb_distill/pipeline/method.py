@@ -9,7 +9,7 @@ from kb_distill.answering.answerer import Answerer
 from kb_distill.calibration.held_out import Trial, draw_trials, run_trials
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
-from kb_distill.core.settings import Language, Settings, parse_budget
+from kb_distill.core.settings import Settings, parse_budget
 from kb_distill.core.workers import Workers
 from kb_distill.pipeline.changes import Changes
 from kb_distill.pipeline.choice import choose_models, fetch_teachers, remember
@@ -25,7 +25,7 @@ from kb_distill.teaching.labelling import drop_outdated, label, require_pairs
 from kb_distill.teaching.opening import local_teacher, open_teacher
 from kb_distill.teaching.rewording import reword
 from kb_distill.teaching.teacher import Teacher
-from kb_distill.text.language import language_of
+from kb_distill.text.language import main_language
 from kb_distill.text.prompting import TEACHER_FILES, Prompts
 
 
@@ -114,11 +114,10 @@ def _teach(run: Run, workers: Workers) -> list[Trial]:
     return [t for t in trials if t.readings or (carried and t.split == "calibration")]
 
 
-def _language(store: Store, changes: Changes) -> Language:
-    languages = {language_of(c.text for c in d.chunks) for d in contents(store, changes)}
-    if not languages:
+def _language(store: Store, changes: Changes) -> str:
+    if not (documents := contents(store, changes)):
         raise KBError(f"{store.folder} holds no documents. Name some: `kb-distill ingest PATH`.")
-    return "zh" if "zh" in languages else "en"
+    return main_language(chunk.text for document in documents for chunk in document.chunks)
 
 
 def _already_trained(store: Store, recipe: Recipe, settings: Settings) -> bool:

@@ -1,22 +1,52 @@
 """A knowledge base's chunks and pairs as a model may learn them: with personal data replaced."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 
+from kb_distill.core.chunk import Chunk
 from kb_distill.privacy.masking import Masker
 from kb_distill.store import Pair, Store, StoredChunk, chunk_digest
 
 
-def masker_of(store: Store) -> Masker:
-    return Masker(store.state.secret, store.state.mask)
+def masker_of(store: Store, chunks: Sequence[StoredChunk]) -> Masker:
+    return Masker(store.state.secret, store.state.mask, _Surroundings(chunks).origin)
+
+
+class _Surroundings:
+    """What may label a chunk's values from outside it: its section, and its table's headings."""
+
+    def __init__(self, chunks: Sequence[StoredChunk]) -> None:
+        self._chunks = chunks
+
+    def above(self, chunk: StoredChunk) -> str:
+        return f"{chunk.section or ''}\n{self._headings.get(chunk.id, '')}"
+
+    def origin(self, passage: Chunk) -> str:
+        """A passage may be a few rows from each of several chunks."""
+        lines = set(filter(str.strip, passage.text.split("\n")))
+        own = (c for c in self._chunks if c.section == passage.section)
+        return "\n\n".join(self.above(c) + c.text for c in own if lines & {*c.text.split("\n")})
+
+    @cached_property
+    def _headings(self) -> dict[int, str]:
+        """Of each table that began in an earlier chunk. Chunking repeats only a first row."""
+        from kb_distill.privacy.columns import open_headings  # which `ask` seldom needs
+
+        found: dict[int, str] = {}
+        for before, chunk in pairwise(self._chunks):
+            if (before.doc, before.section) == (chunk.doc, chunk.section):
+                found[chunk.id] = open_headings(found.get(before.id, "") + before.text)
+        return found
 
 
 class MaskedCorpus:
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._originals = {chunk.id: chunk for chunk in store.chunks()}
-        self.masker = masker_of(store)
+        self._store, chunks = store, store.chunks()
+        self._originals = {chunk.id: chunk for chunk in chunks}
+        self._above = _Surroundings(chunks).above
+        self.masker = masker_of(store, chunks)
         self.chunk = cache(self._chunk)
 
     def pairs(self, *, soft_targets: bool = False) -> list[Pair]:
@@ -34,20 +64,6 @@ class MaskedCorpus:
         text = self.masker.mask(chunk.text, above=self._above(chunk))
         masked = replace(chunk, text=text, section=section)
         return replace(masked, digest=chunk_digest(masked))
-
-    def _above(self, chunk: StoredChunk) -> str:
-        return f"{chunk.section or ''}\n{self._headings.get(chunk.id, '')}"
-
-    @cached_property
-    def _headings(self) -> dict[int, str]:
-        """Of each table that began in an earlier chunk. Chunking repeats only a first row."""
-        from kb_distill.privacy.columns import open_headings  # which `ask` has no need of
-
-        found: dict[int, str] = {}
-        for before, chunk in pairwise(self._originals.values()):
-            if (before.doc, before.section) == (chunk.doc, chunk.section):
-                found[chunk.id] = open_headings(found.get(before.id, "") + before.text)
-        return found
 
     def pair(self, pair: Pair) -> Pair:
         original, masked = self._originals[pair.chunk], self.chunk(pair.chunk)

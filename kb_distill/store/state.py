@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, Language, MaskLevel, TrainingOptions
+from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, MaskLevel, TrainingOptions
 from kb_distill.models.hub import ModelRef
 
 _UNSET = ModelRef("")  # until the first index
@@ -33,7 +33,7 @@ class State:
     """Each field is a row of the table `meta`, as JSON."""
 
     secret: str = ""  # from which stand-ins are derived
-    language: Language = "en"
+    language: str = "en"  # of most of the text
     teachers: list[ModelRef] = field(default_factory=list)  # the first also answers
     student: ModelRef = _UNSET
     embedder: ModelRef = _UNSET

@@ -4,7 +4,7 @@ import re
 
 from kb_distill.core.chunk import Chunk
 from kb_distill.teaching.cues import NUMBER_WORDS
-from kb_distill.text.language import language_of
+from kb_distill.text.language import detect_language
 from kb_distill.text.matching import (
     agreement,
     contains,
@@ -52,11 +52,12 @@ def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
     """What can be told before the teacher spends time on a second answer."""
     if len(tokens(question)) < 3:
         return MALFORMED
-    if language_of(question) != chunk_language(chunk):
+    language = chunk_language(chunk)
+    if _is_foreign(question, language):
         return FOREIGN
     if _POINTS_AT_TEXT.search(question):
         return DEPENDENT
-    for opening, needed in _NEEDS.items():
+    for opening, needed in _NEEDS.items() if language in ("en", "zh") else ():
         if re.match(opening, question) and not re.search(needed, answer, re.IGNORECASE):
             return MISFIT
     if is_yes_or_no(answer):
@@ -64,6 +65,12 @@ def check_draft(question: str, answer: str, chunk: Chunk) -> str | None:
     if contains(question, answer):
         return GIVEAWAY
     return None if is_grounded(answer, chunk) else UNGROUNDED
+
+
+def _is_foreign(question: str, language: str) -> bool:
+    """A teacher strays into the language of its prompts. Others are too easily confused."""
+    found = detect_language(question)
+    return found != language and (language == "zh" or found in ("en", "zh"))
 
 
 def agree(first: str, second: str) -> bool:

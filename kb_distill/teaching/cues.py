@@ -67,4 +67,13 @@ _CHINESE = (
     Cue(r"是|可以|能|有", "yes", ("吗",), 0.4),
     Cue(r"不|没有|只|无法", "no", ("吗",), 1),
 )
+# Figures and commands look the same in any language. The words are translated where they can be.
+OTHER_CUES = (
+    Cue(r"", "fact", ("What",), 2.5),
+    Cue(r"", "fact", ("", "Who", "Where"), 2),
+    Cue(r"", "why", ("Why",), 0.3),
+    Cue(rf"\b{_YEAR}", "fact", ("When",), 3),
+    Cue(rf"(?<![\w./:-])(?!{_YEAR})\d[\d.,]* [^\W\d]", "fact", ("How many",), 3),
+    Cue(_COMMAND, "howto", ("How do I",), 5),
+)
 CUES = {"en": _ENGLISH, "zh": _CHINESE}

@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kb_distill.core.chunk import Chunk
-from kb_distill.teaching.cues import CUES
+from kb_distill.teaching.cues import CUES, OTHER_CUES
 from kb_distill.text.prompting import chunk_language
+from kb_distill.text.question_words import opener
 from kb_distill.text.sentences import sentence_spans
 
-_EXCERPT_CHARACTERS = {"en": (30, 600), "zh": (12, 240)}
+_EXCERPT_CHARACTERS = {"en": (30, 600), "zh": (12, 240), "ja": (12, 240)}
 _REFERS_BACK = re.compile(
     r"(It|Its|They|Their|He|His|She|Her|This|These|That|Those|Such)\b|[它他她这该其此]"
 )
@@ -31,17 +32,18 @@ class Request:
     @property
     def opener(self) -> str:
         """The question's first words. A Chinese one has its question word where the answer goes."""
-        return self.word if self.language == "en" else ""
+        return self.word if self.language == "en" else opener(self.word, self.language)
 
 
 def choose_requests(chunk: Chunk, count: int, rng: random.Random) -> list[Request]:
     """At most `count` varied requests; none for a chunk with no sentence worth a question."""
     language = chunk_language(chunk)
+    lengths = _EXCERPT_CHARACTERS.get(language, _EXCERPT_CHARACTERS["en"])
     # Exponential waiting times give a weighted draw without replacement.
     drawn = [
         (rng.expovariate(cue.weight), Request(cue.kind, excerpt, rng.choice(cue.words), language))
-        for excerpt in _excerpts(chunk.text, *_EXCERPT_CHARACTERS[language])
-        for cue in CUES[language]
+        for excerpt in _excerpts(chunk.text, *lengths)
+        for cue in CUES.get(language, OTHER_CUES)
         if re.search(cue.pattern, excerpt)
     ]
     return [request for _, request in sorted(drawn, key=lambda item: item[0])[:count]]

@@ -11,7 +11,7 @@ from kb_distill.teaching.backend import Spoken, TeacherBackend
 from kb_distill.teaching.requests import Request, choose_requests
 from kb_distill.text.prompting import Prompts, chunk_language, draft_text, parse_draft
 
-_MAX_DRAFT_TOKENS = {"en": 40, "zh": 56}
+_MAX_DRAFT_TOKENS, _MAX_ENGLISH_DRAFT_TOKENS = 56, 40
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Teacher:
         asks = [
             self.prompts.ask(chunk.section, r.excerpt, r.kind, r.word, r.language) for r in requests
         ]
-        most = _MAX_DRAFT_TOKENS[chunk_language(chunk)]
+        most = _MAX_ENGLISH_DRAFT_TOKENS if chunk_language(chunk) == "en" else _MAX_DRAFT_TOKENS
         return self.backend.write(asks, starts, most, temperature=0.6, seed=seed)
 
     def _answer_again(self, chunk: StoredChunk, drafts: list[_Draft], labels: ChunkLabels) -> None:

@@ -7,8 +7,6 @@ from functools import lru_cache
 
 import gcld3
 
-from kb_distill.core.settings import Language
-
 HAN = "\u3400-\u9fff\uf900-\ufaff"
 _KANA = "\u3041-\u3096\u30a1-\u30fa\u30fc"
 # Scripts in which spaces do not part words: these two, Korean, Thai, Lao, Burmese and Khmer.
@@ -20,7 +18,7 @@ _CHINESE_SHARE = 0.3
 _KANA_SHARE = 0.15  # of Japanese characters, at the least
 _IDEOGRAPHS_A_WORD = 1.6
 # Code, paths and figures are in no language, and the detector would find one in them.
-_PROSE_WORD = re.compile(r"(?<![^\s(“„«¿\"])[^\s!-&(-@\[-`{-~]+(?=[,.?!:;)\"]{0,2}(?:\s|$))")
+_PROSE_WORD = re.compile(r"(?<![^\s(“„«¿\"])[^\s“„«¿!-&(-@\[-`{-~]+(?=[,.?!:;)\"]{0,2}(?:\s|$))")
 # Of a short text the detector is often sure and wrong. These words are rare outside English.
 _ENGLISH = re.compile(
     "(?i)the|and|of|with|that|this|what|which|who|whom|whose|when|where|why|how|does|did|are|were"
@@ -64,10 +62,9 @@ def language_name(language: str) -> str | None:
     return _NAMES.get(language)
 
 
-def language_of(texts: str | Iterable[str]) -> Language:
-    """Which set of prompts suits one text or several together: `zh`, or `en` for all the rest."""
-    text = texts if isinstance(texts, str) else "\n".join(texts)
-    return "zh" if _by_script(text)[0] == "zh" else "en"
+def language_of(texts: str | Iterable[str]) -> str:
+    """Of one text or of several together. English, where they do not show it."""
+    return detect_language(texts if isinstance(texts, str) else "\n".join(texts)) or "en"
 
 
 def _language_and_words(text: str) -> tuple[str | None, int]:

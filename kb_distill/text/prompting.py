@@ -1,6 +1,7 @@
 """Builds every conversation that a model is shown, from the files in `prompts/`.
 
 Each file has a Chinese counterpart in `prompts/zh/`. A conversation is in its passage's language.
+For any other language, the teacher gets the English prompts and is told which to write in.
 """
 
 import hashlib
@@ -18,7 +19,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from kb_distill.core.chunk import Chunk
 from kb_distill.core.errors import KBError
-from kb_distill.text.language import language_of
+from kb_distill.text.language import language_name, language_of
 
 # The reply for a passage that does not answer. Its first token stands for it when answering.
 NO_ANSWER = "[not in the passage]"
@@ -34,6 +35,7 @@ TEACHER_FILES = (
 STUDENT_FILES = ("student_system.jinja", "answer_user.jinja", "recall_system.jinja")
 _REWORDING_FILES = ("reword_system.jinja", "reword_examples.json")
 _WRITING_FILES = ("write_system.jinja", "write_user.jinja", "write_examples.json")
+_OTHER_LANGUAGE = "other_language.jinja"
 _FOLDERS = {"en": "", "zh": "zh/"}
 
 
@@ -50,7 +52,9 @@ def draft_text(question: str, answer: str = "") -> str:
 
 def parse_draft(text: str) -> tuple[str, str] | None:
     """The question and the answer in a reply, if it has the form of `draft_text`."""
-    match = re.fullmatch(r"Question: *(\S.*[?？])\s*(?:Answer|答案)[:：] *(\S.*)", text.strip())
+    # A teacher that writes in another language may translate the second label too.
+    label = r"(?:\s*(?:Answer|答案)|\s*\n[^\W\d]{2,12} ?)[:：]"
+    match = re.fullmatch(rf"Question: *(\S.*[?？؟]){label} *(\S.*)", text.strip())
     return (match[1], match[2]) if match else None
 
 
@@ -64,7 +68,7 @@ class Prompts:
     def __init__(self, overrides: Path | None = None) -> None:
         self._texts: dict[str, str] = {}
         names = {*TEACHER_FILES, *STUDENT_FILES, *_REWORDING_FILES, *_WRITING_FILES}
-        for name in _paths(names, _FOLDERS):
+        for name in [*_paths(names, _FOLDERS), _OTHER_LANGUAGE]:
             own = overrides / name if overrides else None
             source = own if own and own.exists() else files("kb_distill.prompts") / name
             try:
@@ -93,7 +97,7 @@ class Prompts:
             reply = draft_text(example["question"], example["answer"])
             messages.append(Message("assistant", reply))
         values = {"section": section, "excerpt": excerpt, "kind": kind, "word": word}
-        return [*messages, Message("user", self._render(language, "ask_user", **values))]
+        return [*messages, self._request(language, self._render(language, "ask_user", **values))]
 
     def answer(self, chunk: Chunk, question: str) -> list[Message]:
         """Has a model that we did not train answer from a passage, after worked examples."""
@@ -115,7 +119,7 @@ class Prompts:
             messages.append(Message("assistant", example["reply"] or NO_ANSWER))
         shown = [{"section": passage.section, "text": passage.text} for passage in passages]
         values = {"passages": shown, "question": question}
-        return [*messages, Message("user", self._render(language, "write_user", **values))]
+        return [*messages, self._request(language, self._render(language, "write_user", **values))]
 
     def student(self, chunk: Chunk, question: str) -> list[Message]:
         """The student's prompt, in training and in use. It has learnt what examples would show."""
@@ -134,11 +138,11 @@ class Prompts:
         for example in self._examples(language, "reword"):
             messages.append(Message("user", example["question"]))
             messages.append(Message("assistant", example["reworded"]))
-        return [*messages, Message("user", question)]
+        return [*messages, self._request(language, question)]
 
     def _check(self) -> None:
         """Builds each prompt once, so that a broken one fails before any model is loaded."""
-        for language, text in {"en": "text", "zh": "文字"}.items():
+        for language, text in {"en": "text", "zh": "文字", "ja": "もじ"}.items():
             chunk = Chunk(text, text)
             self.student(chunk, text)
             self.recall(text)
@@ -152,7 +156,7 @@ class Prompts:
                     getattr(self, name)(*arguments)
                 except (KeyError, TypeError) as error:
                     raise KBError(
-                        f"{_FOLDERS[language]}{name}_examples.json does not have the shipped "
+                        f"{_folder(language)}{name}_examples.json does not have the shipped "
                         f"file's form ({error!r}). Mend or delete it."
                     ) from error
 
@@ -160,22 +164,34 @@ class Prompts:
         values = {"section": chunk.section, "passage": chunk.text, "question": question}
         return Message("user", self._render(language, "answer_user", **values))
 
+    def _request(self, language: str, text: str) -> Message:
+        """For new words. An answer that is copied from its passage needs no telling."""
+        if language not in _FOLDERS:
+            text += "\n" + self._render(
+                language, "other_language", language=language_name(language)
+            )
+        return Message("user", text)
+
     def _parsed(self, path: str) -> Any:
         return _parse(self._texts[path], path.endswith(".json"))
 
     def _examples(self, language: str, name: str) -> list[dict[str, Any]]:
-        return self._parsed(f"{_FOLDERS[language]}{name}_examples.json")
+        return self._parsed(f"{_folder(language)}{name}_examples.json")
 
     def _render(self, language: str, name: str, /, **values: Any) -> str:
-        path = f"{_FOLDERS[language]}{name}.jinja"
+        path = f"{_folder(language)}{name}.jinja"
         try:
             return self._parsed(path).render(**values)
         except TemplateError as error:
             raise KBError(f"The prompt {path} fails: {error}. Mend or delete it.") from error
 
 
+def _folder(language: str) -> str:
+    return _FOLDERS.get(language, "")
+
+
 def _paths(names: Iterable[str], languages: Iterable[str]) -> list[str]:
-    return [_FOLDERS[language] + name for language in languages for name in names]
+    return [_folder(language) + name for language in languages for name in names]
 
 
 @cache  # outside `Prompts`, since a template cannot be sent to a worker

@@ -55,12 +55,12 @@ def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
 def _text(path: Path) -> str:
     if path.suffix.lower() in _WORKBOOKS:
         raise KBError(f"{path} is a workbook. Save its sheet of questions as CSV.")
+    from kb_distill.text.decoding import decode  # which a single question should not wait for
+
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return decode(path.read_bytes(), path)
     except OSError as error:
         raise KBError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise KBError(f"{path} is not UTF-8. Save it as UTF-8.") from error
 
 
 def _parse(record: Any, line: int, with_answers: bool) -> Question:

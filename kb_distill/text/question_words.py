@@ -89,6 +89,14 @@ def opener(word: str, language: str) -> str:
     return next((new for old, new in zip(_OPENERS, own, strict=False) if old == word), "")
 
 
+def in_its_language(answer: str, question: str) -> str:
+    """A yes or no is not copied from the passage, so a model gives it in English."""
+    pole = {"yes": 0, "no": 1}.get(answer.lower().rstrip("."))
+    if pole is None or (language := foreign_language(question) or "") not in WORDS:
+        return answer
+    return WORDS[language].poles.split(",")[pole].capitalize()
+
+
 def foreign_language(question: str) -> str | None:
     """That of a question in neither English nor Chinese. A short one shows it by its opening."""
     if (detected := detect_language(question)) in WORDS:

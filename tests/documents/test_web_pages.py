@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from kb_distill.documents.decoding import decode
 from kb_distill.documents.html import read_html, read_web_page
+from kb_distill.text.decoding import decode
 
 
 def text_of(page, **options):

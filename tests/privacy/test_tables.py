@@ -94,6 +94,9 @@ def test_headings_reach_the_chunks_that_were_cut_off_from_them(store, tmp_path):
     corpus = MaskedCorpus(store)
     masked = " ".join(corpus.chunk(chunk.id).text for chunk in store.chunks())
     assert {"wrens", "herons", "plovers", "5550141", "ochre"} & {*masked.split()} == {"ochre"}
+    # As a teacher behind a URL is shown it, for a question.
+    source = corpus.masker.source([Chunk("Al     plovers", "Staff")])
+    assert corpus.masker.mask("Al     plovers", source=source) in masked
 
 
 def test_pairs_from_before_a_rule_are_masked_at_once_and_then_written_again(store, tmp_path):

@@ -1,11 +1,18 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kb_distill.core.chunk import Chunk
+from kb_distill.teaching import checks
+from kb_distill.teaching.requests import choose_requests
 from kb_distill.text.intent import asks_yes_or_no, intent_of
 from kb_distill.text.keywords import Keywords
 from kb_distill.text.language import detect_language, main_language
 from kb_distill.text.matching import contains, is_yes_or_no
+from kb_distill.text.prompting import Prompts, parse_draft
+from kb_distill.text.question_words import in_its_language
 from kb_distill.text.sentences import sentence_spans
 
 TEXTS = {
@@ -85,6 +92,29 @@ def test_questions_in_other_languages(question, wants):
 def test_yes_and_no_in_other_languages():
     assert all(map(is_yes_or_no, ["Ja", "nein.", "Oui", "Sí", "Нет", "いいえ", "はい。"]))
     assert not any(map(is_yes_or_no, ["SIM", "Si", "Ja, im Mai", "DA"]))
+    assert in_its_language("no", "Fährt die Fähre auch im Winter?") == "Nein"
+    assert in_its_language("no", "Does it sail in winter?") == "no"
+
+
+@pytest.mark.parametrize(("language", "name"), [("de", "German"), ("ja", "Japanese")])
+def test_the_teacher_is_told_which_language_to_write(language, name):
+    chunk, prompts = Chunk(TEXTS[language], None), Prompts()
+    request = choose_requests(chunk, 1, random.Random(0))[0]
+    for messages in (
+        prompts.ask(None, request.excerpt, request.kind, request.word, request.language),
+        prompts.write([chunk], "?"),
+        prompts.reword(TEXTS[language]),
+    ):
+        assert messages[-1].content.endswith(f"\nWrite in {name}.")
+    assert "Write in" not in prompts.write([Chunk(TEXTS["en"], None)], "?")[-1].content
+
+
+def test_german_drafts():
+    chunk = Chunk(TEXTS["de"], None)
+    assert "Was" in {request.opener for request in choose_requests(chunk, 9, random.Random(0))}
+    draft = parse_draft("Question: Was befördert die Fähre?\nAntwort: zwölf Autos")
+    assert checks.check_draft(*draft, chunk) is None
+    assert checks.check_draft("What does the ferry carry?", "zwölf Autos", chunk) == checks.FOREIGN
 
 
 def test_an_ordinal_does_not_end_a_sentence():

@@ -55,6 +55,13 @@ def test_questions_are_the_same_in_every_form(tmp_path, name):
     assert [one.question for one in found] == [question for question, _ in PAIRS]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_the_encodings_that_excel_writes(tmp_path, encoding):
+    (tmp_path / "q.csv").write_bytes("Frage;Antwort\r\nWer fährt?;Zoë Müller".encode(encoding))
+    (one,) = read_questions(tmp_path / "q.csv", answers=True)
+    assert (one.question, one.answers) == ("Wer fährt?", ["Zoë Müller"])
+
+
 def test_each_question_knows_its_line_and_its_other_fields(tmp_path):
     found = read(tmp_path, "q.csv", 'Question,Doc\n"Who\nsails?",a.md\n\nWhy?,b.md')
     assert [(one.line, one.record["doc"]) for one in found] == [(2, "a.md"), (5, "b.md")]
