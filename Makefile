@@ -3,9 +3,10 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test test-fast lint
 
-demo: .venv/installed
-	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --budget 9m
+demo: .venv/runnable
+	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --index-only
 	$(BIN)/kb-distill ask --kb demo-kb --file corpora/demo.questions.jsonl
+	$(BIN)/kb-distill ingest --kb demo-kb --budget 4m --teacher HuggingFaceTB/SmolLM2-1.7B-Instruct
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
@@ -19,7 +20,8 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-.venv/installed: pyproject.toml
+.venv/installed: EXTRAS = [dev]
+.venv/installed .venv/runnable: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile --editable ".[dev]"
+	$(BIN)/python -m pip install --no-compile --editable ".$(EXTRAS)"
 	$(PYTHON) -c "open('$@', 'w').close()"

@@ -95,7 +95,9 @@ def fit(cases: list[Case], student: Student, start: Policy) -> tuple[Shifted, ve
             if reading.sound and case.evidence.relevance >= policy.irrelevant
         )
 
-    asked = [c for c in cases if c.evidence.intent.wants_phrase or c.evidence.relevance < start.certain]
+    asked = [
+        c for c in cases if c.evidence.intent.wants_phrase or c.evidence.relevance < start.certain
+    ]
     asked = [case for case in asked if case.evidence.relevance >= start.irrelevant]
     silent = [silence(student, c.evidence.question, c.evidence.hits, start) for c in asked]
 

@@ -35,7 +35,9 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def sampled(questions: list[dict[str, Any]], count: int | None) -> list[dict[str, Any]]:
-    drawn = random.Random(0).sample(range(len(questions)), min(count or len(questions), len(questions)))
+    drawn = random.Random(0).sample(
+        range(len(questions)), min(count or len(questions), len(questions))
+    )
     return [questions[index] for index in sorted(drawn)]
 
 

@@ -1,5 +1,7 @@
 """Distil documents into a small model that answers from them."""
 
+import os
+
 from kb_distill.core.errors import KBError
 from kb_distill.core.results import (
     Answer,
@@ -14,6 +16,9 @@ from kb_distill.core.results import (
     VersionInfo,
 )
 from kb_distill.knowledge_base import KnowledgeBase
+
+# Where JAX is installed, importing bm25s starts it, and it would take most of the GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 __all__ = [
     "Answer",

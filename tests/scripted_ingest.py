@@ -80,6 +80,7 @@ class World:
             patch(time, clock.__name__, lambda real=clock: real() + self._ahead)
         self.gigabytes = 8
         patch(choice, "pin", list)
+        patch(choice, "require_plain_attention", lambda ref: None)
         patch(choice, "memory_gigabytes", lambda: self.gigabytes)
         if not starter:
             for module in (versions, plan, answerer):

@@ -80,11 +80,12 @@ def test_a_chinese_book_gets_multilingual_models(tmp_path):
     assert "larch" in kb.search("What are the skerrins made of?")[0].text
 
 
-def test_a_knowledge_base_keeps_its_models(indexed, tmp_path):
+def test_the_models_change_only_with_the_bulk_of_the_text(indexed, tmp_path):
     kb = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
     before = kb.status().models
     (tmp_path / "README.zh.md").write_text(TEXT, encoding="utf-8")
     assert kb.ingest(tmp_path / "README.zh.md", index_only=True).models == before
     with closing(Store(kb.folder)) as store:
         assert store.state.language == "en"
-        assert choose_models(store, Settings(index_only=True), "de") == store.state.models
+        chosen = choose_models(store, Settings(index_only=True), "de")
+        assert {role: ref.name for role, ref in chosen.items()} == default_models("de", 0)

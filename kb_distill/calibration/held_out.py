@@ -58,7 +58,7 @@ def draw_trials(
     questions and answers, if any, take the place of the calibration pairs.
     """
     rng, mask = random.Random(seed), corpus.masker.mask
-    every = [Trial(p.question, [p.answer], p.chunk, p.split) for p in corpus.pairs()]
+    every = [Trial(p.question, [p.answer], p.chunk, p.split) for p in corpus.pairs() if p.is_phrase]
     placed = []
     for split, most in MOST.items():
         held_out = [trial for trial in every if trial.split == split]

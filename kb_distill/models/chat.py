@@ -9,12 +9,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import transformers
+from tokenizers import AddedToken
 
 from kb_distill.core.errors import KBError
 from kb_distill.text.prompting import Message
 
 # For templates that state it. The real date would change replies, and void the examples' cache.
 _TODAY = date(2025, 7, 1)
+_TAG = re.compile(r"<.+>$")
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 
 # A byte-level vocabulary writes printable bytes as themselves, and the others from U+0100 on.
@@ -37,6 +39,12 @@ class ChatTokenizer:
                 f"The model in {folder} has no chat template. "
                 "Choose an instruction-tuned model, such as HuggingFaceTB/SmolLM2-360M-Instruct."
             )
+        # Such as <think>, which some tokenizers would otherwise find in a document too.
+        added = self._tokenizer.added_tokens_decoder.values()
+        tags = [token.content for token in added if not token.special and _TAG.match(token.content)]
+        self._tokenizer.add_tokens(
+            [AddedToken(tag, special=True) for tag in tags], special_tokens=True
+        )
         self._controls = {
             token.content: token_id
             for token_id, token in self._tokenizer.added_tokens_decoder.items()

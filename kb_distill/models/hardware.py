@@ -1,7 +1,6 @@
 """What this machine is good at."""
 
 import os
-import platform
 
 import psutil
 import torch
@@ -40,15 +39,11 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 def has_int8() -> bool:
     """Whether torch has oneDNN's int8 matrix product, which is fast on x86 with AVX2."""
-    return (
-        platform.machine().lower() in ("x86_64", "amd64")
-        and torch.backends.mkldnn.is_available()
-        and torch.cpu._is_avx2_supported()
-    )
+    return _has("avx2") and hasattr(torch.ops.onednn, "qlinear_pointwise")
 
 
 def has_vnni() -> bool:
-    return torch.cpu._is_vnni_supported()
+    return _has("avx512_vnni") or _has("avx_vnni")
 
 
 def prefers_fbgemm() -> bool:
@@ -59,6 +54,7 @@ def prefers_fbgemm() -> bool:
     return (
         not has_vnni()
         and hasattr(torch, "_make_per_channel_quantized_tensor")
+        and hasattr(torch.ops.quantized, "linear_with_input_q_dq_qweight_dq_output_fp32")
         and torch.backends.quantized.engine in ("x86", "fbgemm")
     )
 
@@ -66,8 +62,12 @@ def prefers_fbgemm() -> bool:
 def float_type() -> torch.dtype:
     """bfloat16 where the device multiplies it natively; elsewhere it is emulated, and slow."""
     native = {
-        "cpu": torch.cpu._is_avx512_bf16_supported,
+        "cpu": lambda: _has("avx512_bf16"),
         "cuda": lambda: torch.cuda.is_bf16_supported(including_emulation=False),
         "mps": lambda: torch.backends.mps.is_macos_or_newer(14, 0),
     }
     return torch.bfloat16 if native[device().type]() else torch.float32
+
+
+def _has(feature: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))

@@ -1,12 +1,13 @@
 """Finds models on disk, and downloads those that are missing. The only use of the network."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -26,6 +27,9 @@ _WANTED = [
     "*/model.safetensors",
 ]
 _UNWANTED = ["onnx/*", "openvino/*", "runs/*"]
+_STATEFUL = re.compile(
+    r'"(?:linear_attention|conv|mamba|conv_L_cache|\w*conv_kernel\w*|mamba_d_conv)"'
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,29 @@ def pin(refs: Sequence[ModelRef]) -> list[ModelRef]:
         ModelRef(str(folder)) if Path(ref.name).is_dir() else ModelRef(ref.name, folder.name)
         for ref, folder in zip(refs, _fetch(refs), strict=True)
     ]
+
+
+def require_plain_attention(ref: ModelRef) -> None:
+    """From its config alone, before any download. `pin` reports a model that cannot be reached."""
+    try:
+        folder = on_disk(ref)
+        path = (
+            folder / "config.json"
+            if folder
+            else hf_hub_download(ref.name, "config.json", revision=ref.revision)
+        )
+        config = Path(path).read_text(encoding="utf-8")
+    except Exception:
+        return
+    if _STATEFUL.search(config):
+        raise not_plain(ref.name)
+
+
+def not_plain(name: str) -> KBError:
+    return KBError(
+        f"{name} has recurrent or convolutional layers, whose state kb-distill does not keep. "
+        "Choose a model with plain attention, such as SmolLM3 or Qwen3, or serve it: --teacher-url."
+    )
 
 
 def _fetch(refs: Sequence[ModelRef]) -> list[Path]:

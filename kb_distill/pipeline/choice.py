@@ -8,7 +8,7 @@ from kb_distill.core.settings import Settings, TrainingOptions
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.consent import clean_url, confirm, withdraw
 from kb_distill.models.hardware import gpu_gigabytes, memory_gigabytes
-from kb_distill.models.hub import ModelRef, pin
+from kb_distill.models.hub import ModelRef, pin, require_plain_attention
 from kb_distill.models.licences import OWN_CHOICE, Licence, read_licence, require_consent
 from kb_distill.store import Store
 from kb_distill.store.state import as_teachers, teachers_among
@@ -57,11 +57,9 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
     """
     defaults = default_models(language, gpu_gigabytes(), memory_gigabytes())
     models = {role: store.state.models.get(role, ModelRef(name)) for role, name in defaults.items()}
-    if language != "en" and models["reranker"].name == _BY_LANGUAGE["en"]["reranker"]:
-        say(
-            "Most of the text is not English, but this knowledge base keeps its English models. "
-            "Ingest into a new --kb to get the multilingual ones."
-        )
+    if language != "en" and store.state.language == "en":  # the bulk of the text has changed
+        english = {*_BY_LANGUAGE["en"].values(), _LARGER_TEACHER}
+        models |= {r: ModelRef(defaults[r]) for r, ref in models.items() if ref.name in english}
     for role in ("student", "embedder"):
         if named := getattr(settings, role):
             models[role] = _named(str(named), [models[role]])
@@ -77,6 +75,8 @@ def choose_models(store: Store, settings: Settings, language: str) -> dict[str, 
     licences = {} if settings.index_only else _check_licences(store, settings, models)
     later = [] if settings.teachers else [role for role in used if role.startswith("teacher")]
     needed = [role for role in used if not models[role].url and role not in later]
+    for role in filter(_distils, needed):
+        require_plain_attention(models[role])
     models |= dict(zip(needed, pin([models[role] for role in needed]), strict=True))
     for role in filter(_distils, needed):
         ChatTokenizer(models[role].folder())  # an unfit model fails now, and is not remembered

@@ -48,11 +48,9 @@ def status(store: Store) -> Status:
 
 def question_to_try(store: Store) -> str | None:
     """A pair's that was held out, if there is one."""
-    pairs = [
-        pair for pair in store.pairs() if pair.kind in ("howto", "fact") and not pair.by_people
-    ]
+    pairs = [pair for pair in store.pairs() if pair.kind in ("task", "fact") and not pair.by_people]
     if pairs:
-        return min(pairs, key=lambda pair: (pair.split == "train", pair.kind != "howto")).question
+        return min(pairs, key=lambda pair: (pair.split == "train", pair.kind != "task")).question
     return "What is this about?" if store.documents() else None
 
 

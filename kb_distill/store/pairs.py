@@ -16,6 +16,8 @@ from kb_distill.store.database import Database
 ROUND = 20  # requests for a chunk, when there is time. They are written together.
 _CLOSED_BOOK_ROUNDS = 3  # with no passage to read, a fact that has no pair is never known
 ASKED = "asked"  # the kind of a pair whose question someone put to the server
+# The kinds of pair whose answer is whole sentences of the book, as an extract's is.
+POSED = ("task", "reason", "symptom", "comparison", "keywords")
 _PEOPLE = ""  # in place of a labeller
 # A rejection also stands against another teacher's identical pair, until that is accepted.
 _STANDS = (
@@ -36,6 +38,10 @@ class NewPair:
     question: str
     answer: str
     soft_targets: bytes = b""
+
+    @property
+    def is_phrase(self) -> bool:
+        return self.kind not in POSED
 
 
 @dataclass(frozen=True)

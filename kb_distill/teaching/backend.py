@@ -1,7 +1,9 @@
 """What labelling asks of a teacher, and how a model on this machine does it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import torch
@@ -47,7 +49,9 @@ class LocalBackend:
     def __init__(self, model: LanguageModel) -> None:
         self.fingerprint = model.tokenizer.fingerprint
         self._tokenizer = model.tokenizer
-        self._writing, self._answering = Generator(model), Generator(model)
+        self._answering = Generator(model)
+        # By system prompt, so that each keeps its examples cached.
+        self._writing: defaultdict[Message, Generator] = defaultdict(partial(Generator, model))
 
     def write(
         self,
@@ -57,8 +61,9 @@ class LocalBackend:
         temperature: float,
         seed: int,
     ) -> list[Spoken]:
-        prompts = list(map(self._writing.prompt, conversations, starts))
-        replies = self._writing.generate(
+        writing = self._writing[conversations[0][0]]
+        prompts = list(map(writing.prompt, conversations, starts))
+        replies = writing.generate(
             prompts, max_tokens, temperature=temperature, seed=seed, keep_log_probs=False
         )
         return [

@@ -4,6 +4,7 @@ import re
 
 from kb_distill.core.chunk import Chunk
 from kb_distill.teaching.cues import NUMBER_WORDS
+from kb_distill.text.keywords import terms
 from kb_distill.text.language import detect_language
 from kb_distill.text.matching import (
     agreement,
@@ -77,10 +78,30 @@ def agree(first: str, second: str) -> bool:
     return agreement(second, first) >= _AGREEMENT and is_yes_or_no(first) == is_yes_or_no(second)
 
 
-def check_second_answer(first: str, second: str, chunk: Chunk) -> str | None:
+def check_second_answer(
+    question: str, first: str, second: str, excerpt: str, chunk: Chunk
+) -> str | None:
+    """Two answers from the same excerpt, one within the other, differ only in where they end."""
+    nested = contains(excerpt, second) and (contains(first, second) or contains(second, first))
     if not agree(first, second):
-        return DISAGREE
+        return (
+            check_draft(question, second, chunk) if nested and not is_yes_or_no(first) else DISAGREE
+        )
     return None if is_grounded(second, chunk) else UNGROUNDED
+
+
+def check_posed(question: str, excerpt: str, chunk: Chunk) -> str | None:
+    """For a question that was written to fit its reply."""
+    asked = set(terms(question))
+    if len(asked) < 2 or "\n" in question:
+        return MALFORMED
+    if _is_foreign(question, chunk_language(chunk)):
+        return FOREIGN
+    if _POINTS_AT_TEXT.search(question):
+        return DEPENDENT
+    if agreement(question, excerpt) >= _AGREEMENT:
+        return GIVEAWAY
+    return None if asked & set(terms(f"{chunk.section or ''} {excerpt}")) else UNGROUNDED
 
 
 def check_new(question: str, same_chunk: list[str], everywhere: set[str]) -> str | None:

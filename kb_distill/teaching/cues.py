@@ -37,21 +37,38 @@ _ENGLISH = (
     Cue(r"\b(?:in|at|near|from) (?:the )?[A-Z]|\s/\w+/", "fact", ("Where",), 1),
     Cue(r"\b(?:called|known as|named|termed)\b", "fact", ("What is the term for",), 2),
     Cue(_COMMAND, "howto", ("Which command", "What command"), 3),
+    Cue(r"\b(?:is|are|can|has|have)\b", "yes", ("Is", "Does", "Can"), 0.4),
+    Cue(r"\b(?:was|were|had)\b", "yes", ("Was", "Did"), 0.3),
+    Cue(r"\b(?:not|no|never|only|cannot|neither)\b|n['’]t\b", "no", ("Is", "Does", "Can"), 2),
+)
+# For questions that are written to fit a reply.
+POSED_CUES = (
+    Cue(r"", "keywords", ("",), 0.5),
     Cue(
-        rf"{_COMMAND}|^To \w+|\b(?:run|type|use|you (?:can|should|must|need))\b",
-        "howto",
-        ("How do I", "How can I"),
+        rf"(?m){_COMMAND}|^To \w+|^\s*1[.)] |(?i:\b(?:run|type|use|select|press|click|choose"
+        r"|you (?:can|should|must|need))\b)",
+        "task",
+        ("How do I", "How can I", "How to"),
         5,
     ),
     Cue(
         r"(?i)\b(?:because|since(?! \d)|due to|so that|in order to|to (?:avoid|prevent|ensure))\b",
-        "why",
+        "reason",
         ("Why",),
-        5,
+        4,
     ),
-    Cue(r"\b(?:is|are|can|has|have)\b", "yes", ("Is", "Does", "Can"), 0.4),
-    Cue(r"\b(?:was|were|had)\b", "yes", ("Was", "Did"), 0.3),
-    Cue(r"\b(?:not|no|never|only|cannot|neither)\b|n['’]t\b", "no", ("Is", "Does", "Can"), 2),
+    Cue(
+        r"(?i)\b(?:errors?|fail\w*|problems?|broken|refus\w+|if [^.,]+(?:not|n['’]t))\b",
+        "symptom",
+        ("",),
+        6,
+    ),
+    Cue(
+        r"(?i)\b(?:unlike|whereas|instead of|differen\w+|(?:more \w+|\w+er) than)\b",
+        "comparison",
+        ("",),
+        3,
+    ),
 )
 _CHINESE = (
     Cue(r"", "fact", ("什么",), 2.5),

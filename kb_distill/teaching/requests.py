@@ -24,7 +24,7 @@ _REFERS_BACK = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    kind: str  # fact, howto, why, yes or no
+    kind: str  # fact, howto, why, yes or no; or one of `POSED`
     excerpt: str
     word: str  # the question word
     language: str

@@ -1,4 +1,4 @@
-"""The teacher's two passes over one chunk: write pairs, then answer each question again."""
+"""The teacher's work on one chunk: questions for its sentences, and phrases asked for twice."""
 
 import random
 from collections import Counter
@@ -8,10 +8,13 @@ from kb_distill.store import NewPair, StoredChunk
 from kb_distill.store.pairs import ROUND
 from kb_distill.teaching import checks
 from kb_distill.teaching.backend import Spoken, TeacherBackend
+from kb_distill.teaching.posing import choose_replies
 from kb_distill.teaching.requests import Request, choose_requests
 from kb_distill.text.prompting import Prompts, chunk_language, draft_text, parse_draft
 
 _MAX_DRAFT_TOKENS, _MAX_ENGLISH_DRAFT_TOKENS = 56, 40
+_MAX_QUESTION_TOKENS = 28
+_POSED_SHARE = 0.4  # of the requests, at most
 
 
 @dataclass
@@ -29,6 +32,7 @@ class _Draft:
     kind: str
     question: str
     answer: str
+    excerpt: str
 
 
 class Teacher:
@@ -40,11 +44,41 @@ class Teacher:
         rng = random.Random(f"{seed} {chunk.digest}")
         labels = ChunkLabels()
         for done in range(0, count, ROUND):
-            requests = choose_requests(chunk, min(ROUND, count - done), rng)
-            labels.requests += len(requests)
-            if drafts := self._draft(chunk, requests, asked, rng.getrandbits(32), labels):
+            size = min(ROUND, count - done)
+            # Further rounds are for the closed book, which learns only phrases.
+            replies = [] if done else choose_replies(chunk, int(size * _POSED_SHARE), rng)
+            requests = choose_requests(chunk, size - len(replies), rng)
+            labels.requests += len(replies) + len(requests)
+            if replies:
+                self._pose(chunk, replies, asked, rng.getrandbits(32), labels)
+            if requests and (
+                drafts := self._draft(chunk, requests, asked, rng.getrandbits(32), labels)
+            ):
                 self._answer_again(chunk, drafts, labels)
         return labels
+
+    def _pose(
+        self,
+        chunk: StoredChunk,
+        requests: list[Request],
+        asked: set[str],
+        seed: int,
+        labels: ChunkLabels,
+    ) -> None:
+        asks = [self.prompts.pose(chunk.section, r.excerpt, r.kind) for r in requests]
+        starts = [request.opener for request in requests]
+        written = self.backend.write(asks, starts, _MAX_QUESTION_TOKENS, temperature=0.6, seed=seed)
+        for request, reply in zip(requests, written, strict=True):
+            question, earlier = reply.text.strip(), [pair.question for pair in labels.pairs]
+            if not reply.finished:
+                labels.drops[checks.MALFORMED] += 1
+            elif reason := (
+                checks.check_posed(question, request.excerpt, chunk)
+                or checks.check_new(question, earlier, asked)
+            ):
+                labels.drops[reason] += 1
+            else:
+                labels.pairs.append(NewPair(request.kind, question, request.excerpt))
 
     def _draft(
         self,
@@ -69,7 +103,7 @@ class Teacher:
                 labels.drops[reason] += 1
             else:
                 kind = "yesno" if request.kind in ("yes", "no") else request.kind
-                drafts.append(_Draft(kind, question, answer))
+                drafts.append(_Draft(kind, question, answer, request.excerpt))
         return drafts
 
     def _write(self, chunk: StoredChunk, requests: list[Request], seed: int) -> list[Spoken]:
@@ -87,7 +121,9 @@ class Teacher:
         for draft, reply in zip(drafts, replies, strict=True):
             if not reply.finished:
                 labels.drops[checks.DISAGREE] += 1
-            elif reason := checks.check_second_answer(draft.answer, reply.text, chunk):
+            elif reason := checks.check_second_answer(
+                draft.question, draft.answer, reply.text, draft.excerpt, chunk
+            ):
                 labels.drops[reason] += 1
             else:
                 pair = NewPair(draft.kind, draft.question, reply.text, reply.soft_targets)

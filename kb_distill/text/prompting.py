@@ -35,7 +35,12 @@ TEACHER_FILES = (
 STUDENT_FILES = ("student_system.jinja", "answer_user.jinja", "recall_system.jinja")
 _REWORDING_FILES = ("reword_system.jinja", "reword_examples.json")
 _WRITING_FILES = ("write_system.jinja", "write_user.jinja", "write_examples.json")
-_OTHER_LANGUAGE = "other_language.jinja"
+_ENGLISH_ONLY = (
+    "other_language.jinja",
+    "pose_system.jinja",
+    "pose_user.jinja",
+    "pose_examples.json",
+)
 _FOLDERS = {"en": "", "zh": "zh/"}
 
 
@@ -68,7 +73,7 @@ class Prompts:
     def __init__(self, overrides: Path | None = None) -> None:
         self._texts: dict[str, str] = {}
         names = {*TEACHER_FILES, *STUDENT_FILES, *_REWORDING_FILES, *_WRITING_FILES}
-        for name in [*_paths(names, _FOLDERS), _OTHER_LANGUAGE]:
+        for name in [*_paths(names, _FOLDERS), *_ENGLISH_ONLY]:
             own = overrides / name if overrides else None
             source = own if own and own.exists() else files("kb_distill.prompts") / name
             try:
@@ -98,6 +103,15 @@ class Prompts:
             messages.append(Message("assistant", reply))
         values = {"section": section, "excerpt": excerpt, "kind": kind, "word": word}
         return [*messages, self._request(language, self._render(language, "ask_user", **values))]
+
+    def pose(self, section: str | None, excerpt: str, kind: str) -> list[Message]:
+        """Has the teacher write a question of this kind, to which the excerpt is the reply."""
+        messages = [Message("system", self._render("en", "pose_system"))]
+        for example in self._examples("en", "pose"):
+            messages.append(Message("user", self._render("en", "pose_user", **example)))
+            messages.append(Message("assistant", example["question"]))
+        values = {"section": section, "excerpt": excerpt, "kind": kind}
+        return [*messages, Message("user", self._render("en", "pose_user", **values))]
 
     def answer(self, chunk: Chunk, question: str) -> list[Message]:
         """Has a model that we did not train answer from a passage, after worked examples."""
@@ -148,6 +162,7 @@ class Prompts:
             self.recall(text)
             for name, arguments in {
                 "ask": (text, text, "fact", text, language),
+                "pose": (text, text, "task"),
                 "answer": (chunk, text),
                 "reword": (text,),
                 "write": ([chunk], text),

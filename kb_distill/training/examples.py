@@ -78,6 +78,7 @@ def recall_examples(
 
     All splits are used: a fact that is held out cannot be known, and no threshold rests on this.
     """
+    pairs = [pair for pair in pairs if pair.is_phrase]
     asked = [(p, question) for p in pairs for question in [p.question, *rewordings.get(p.id, [])]]
     random.Random(0).shuffle(asked)
     return Dataset.from_list(

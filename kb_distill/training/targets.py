@@ -9,6 +9,8 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.models.soft_targets import TOP_K, SoftTargets
 from kb_distill.store import Pair
 
+_OPENING = 4  # tokens
+
 
 class Targets:
     """Gives the `target`, `top_tokens` and `top_probs` columns of an example.
@@ -20,6 +22,10 @@ class Targets:
         self.tokenizer, self._teacher, self._temperature = student, teacher, temperature
 
     def of(self, pair: Pair) -> dict[str, Any]:
+        if not pair.is_phrase:  # that the passage answers, and where; the rest would be copying
+            return _columns(
+                opening := self.tokenizer.encode(pair.answer)[:_OPENING], [{}] * len(opening)
+            )
         if not pair.soft_targets:
             return self.hard(pair.answer)
         if pair.tokenizer == byte_targets.FINGERPRINT:

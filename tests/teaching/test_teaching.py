@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from kb_distill import KBError
 from kb_distill.core.chunk import Chunk
 from kb_distill.models.language_model import load_model
-from kb_distill.store import Store
+from kb_distill.store import Store, StoredChunk
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.teaching import checks
 from kb_distill.teaching.backend import LocalBackend, Spoken
 from kb_distill.teaching.labelling import due_chunks, label, require_pairs
+from kb_distill.teaching.posing import choose_replies
 from kb_distill.teaching.requests import choose_requests
 from kb_distill.teaching.teacher import Teacher
 from kb_distill.text.prompting import Prompts, draft_text
@@ -45,10 +46,51 @@ def test_drafts_are_dropped_for_a_named_reason(question, answer, reason):
 
 
 def test_the_second_answer_must_agree_and_be_grounded():
-    assert checks.check_second_answer("twelve", "Twelve cars.", CHUNK) is None
-    assert checks.check_second_answer("twelve", "1987", CHUNK) == checks.DISAGREE
-    assert checks.check_second_answer("no", "no cars", CHUNK) == checks.DISAGREE
-    assert checks.check_second_answer("twelve", "twelve buses", CHUNK) == checks.UNGROUNDED
+    def check(first, second):
+        excerpt = CHUNK.text.partition(".")[0]
+        return checks.check_second_answer(
+            "What is the ferry's load?", first, second, excerpt, CHUNK
+        )
+
+    assert check("twelve", "Twelve cars.") is None
+    assert check("opened in 1987 and carries twelve cars", "twelve cars") is None
+    assert check("twelve", "1987") == check("no", "no cars") == checks.DISAGREE
+    assert check("twelve", "twelve buses") == checks.UNGROUNDED
+
+
+@pytest.mark.parametrize(
+    ("question", "reason"),
+    [
+        ("how do I start my shift", None),
+        ("shift", checks.MALFORMED),
+        ("What does the excerpt say about shifts?", checks.DEPENDENT),
+        ("To begin a shift, type sulmctl watch open?", checks.GIVEAWAY),
+        ("my kettle never boils", checks.UNGROUNDED),
+    ],
+)
+def test_a_question_that_is_written_to_fit_a_reply_is_checked(question, reason):
+    excerpt = "To begin a shift, type `sulmctl watch open`."
+    assert checks.check_posed(question, excerpt, CHUNK) == reason
+
+
+def test_steps_are_chosen_whole_and_become_the_answer():
+    steps = "To leave the quay, do this:\n\n1. Raise the ramp by hand.\n2. Release the brake."
+    chunk = StoredChunk(steps, "Crossing", id=1, doc="ferry.md", digest="")
+
+    class Asking:
+        def write(self, conversations, starts, *arguments, **options):
+            return [Spoken(f"{start} get away from the quay?", True) for start in starts]
+
+    (pair,) = Teacher(Asking(), Prompts()).label(chunk, 8, set(), seed=0).pairs
+    assert (pair.answer, pair.is_phrase) == (steps, False)
+    assert pair.question.endswith("get away from the quay?")
+
+
+@given(st.text("aB1 .:\n`?-", max_size=300), st.integers(0, 8))
+def test_replies_are_bounded_and_quote_the_chunk(text, count):
+    replies = choose_replies(Chunk(text + CHUNK.text, None), count, random.Random(0))
+    assert len({reply.excerpt for reply in replies}) == len(replies) <= count
+    assert all(reply.excerpt in text + CHUNK.text for reply in replies)
 
 
 def test_repeats_and_rewordings_are_duplicates():
@@ -60,8 +102,8 @@ def test_repeats_and_rewordings_are_duplicates():
 
 def test_requests_cover_every_kind_that_the_text_offers():
     requests = choose_requests(CHUNK, 100, random.Random(0))
-    assert {request.kind for request in requests} == {"fact", "howto", "why", "yes", "no"}
-    assert all("so that" in r.excerpt for r in requests if r.kind == "why")
+    assert {request.kind for request in requests} == {"fact", "howto", "yes", "no"}
+    assert all("sulmctl" in r.excerpt for r in requests if r.kind == "howto")
 
 
 @given(st.text("aB1 .:\n`?", max_size=300), st.integers(0, 20))

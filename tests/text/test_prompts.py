@@ -64,3 +64,15 @@ def test_drafts_are_parsed_or_rejected():
     assert parse_draft(draft_text("Who is it?", "the warden")) == ("Who is it?", "the warden")
     for text in ("", "Question: Who is it?", "Question: Who\nAnswer: x", "Question: Who?\nAnswer:"):
         assert parse_draft(text) is None
+
+
+def test_a_tag_that_is_not_marked_special_stays_text_and_the_date_stays_put(small_model, tmp_path):
+    own = AutoTokenizer.from_pretrained(small_model)
+    own.add_tokens(["<think>"])
+    own.chat_template = "{{ strftime_now('%Y') }}" + own.chat_template + "<think>"
+    own.save_pretrained(tmp_path)
+    tokenizer = ChatTokenizer(tmp_path)
+    prompt = tokenizer.prompt(Prompts().student(Chunk("Write <think> first.", None), "Why?"))
+    assert prompt.count(own.convert_tokens_to_ids("<think>")) == 1
+    assert tokenizer.decode(prompt).count("<think>") == 2
+    assert tokenizer.decode(prompt).startswith("2025")

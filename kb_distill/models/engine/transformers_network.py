@@ -13,6 +13,7 @@ from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.int8 import Int8Linear, quantise
 from kb_distill.models.engine.weights import Weights
 from kb_distill.models.hardware import device, float_type
+from kb_distill.models.hub import not_plain
 
 _TREE_ATTENTION = "kb_distill_tree"
 
@@ -20,14 +21,18 @@ _TREE_ATTENTION = "kb_distill_tree"
 def load_network(folder: Path, dtype: torch.dtype, attention: str) -> Any:
     logging.disable_progress_bar()
     try:
-        return AutoModelForCausalLM.from_pretrained(
-            folder, dtype=dtype, attn_implementation=attention
+        # Left to itself, transformers would download kernels from the hub, and run them.
+        network = AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, attn_implementation=attention, use_kernels=False
         )
     except (OSError, ValueError) as error:
         raise KBError(
             f"Cannot load a language model from {folder}: {str(error).splitlines()[0]} "
             "Choose a chat model that transformers can load, with safetensors weights."
         ) from error
+    if any(isinstance(module, nn.Conv1d) for module in network.modules()):
+        raise not_plain(str(folder))
+    return network
 
 
 class TransformersNetwork:
