@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import lru_cache
 
 import cssselect2
 import tinycss2
@@ -102,9 +102,9 @@ def _declared(source: str | list) -> _Style:
 
 def _from_sheets(root: HtmlElement, css: str) -> dict[HtmlElement, _Style]:
     own = (x.text or "" for x in root.iter("style") if x.get("media", "").strip() != "print")
-    if not _MATTERS.search(css := "\n".join([css, *own])):
+    rules = [*_sheet(css), *_sheet("\n".join(own))]
+    if not any(_MATTERS.search(" ".join(style.values())) for _, style, _ in rules):
         return {}
-    rules = list(_rules(tinycss2.parse_stylesheet(css, skip_comments=True), always=True))
     # What another rule or a script can show is a tab or a panel, or is for another size of screen.
     showing = [selector for selector, style, _ in rules if style.get("display", "none") != "none"]
     showing += [selector for selector, style, _ in rules if style.get("visibility") == "visible"]
@@ -115,14 +115,26 @@ def _from_sheets(root: HtmlElement, css: str) -> dict[HtmlElement, _Style]:
     for selector, style in plain[:_MAX_RULES]:
         if not shown.isdisjoint(_NAME.findall(selector)[-1:]):
             style = {name: style[name] for name in style.keys() - {"display", "visibility"}}
-        with suppress(cssselect2.SelectorError):  # as a browser does
-            for compiled in cssselect2.compile_selector_list(selector):
-                matcher.add_selector(compiled, style)
+        for compiled in _compiled(selector):
+            matcher.add_selector(compiled, style)
     styles: dict[HtmlElement, _Style] = {}
     for wrapper in cssselect2.ElementWrapper.from_html_root(root).iter_subtree():
         for *_, style in matcher.match(wrapper):
             styles.setdefault(wrapper.etree_element, {}).update(style)
     return styles
+
+
+@lru_cache(maxsize=4)  # a book's chapters share theirs
+def _sheet(css: str) -> list[tuple[str, _Style, bool]]:
+    return list(_rules(tinycss2.parse_stylesheet(css, skip_comments=True), always=True))
+
+
+@lru_cache(maxsize=_MAX_RULES)
+def _compiled(selector: str) -> list:
+    try:
+        return cssselect2.compile_selector_list(selector)
+    except cssselect2.SelectorError:
+        return []  # a browser passes over it too
 
 
 def _rules(nodes: list, always: bool) -> Iterator[tuple[str, _Style, bool]]:
