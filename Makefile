@@ -1,12 +1,13 @@
 PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+DEMO_TEACHER := HuggingFaceTB/SmolLM2-1.7B-Instruct# half the download of the larger default
 
 .PHONY: demo test test-fast lint
 
 demo: .venv/runnable
-	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --index-only
+	$(BIN)/kb-distill ingest corpora/handbook.pdf --kb demo-kb --index-only --teacher $(DEMO_TEACHER)
 	$(BIN)/kb-distill ask --kb demo-kb --file corpora/demo.questions.jsonl
-	$(BIN)/kb-distill ingest --kb demo-kb --budget 4m --teacher HuggingFaceTB/SmolLM2-1.7B-Instruct
+	$(BIN)/kb-distill ingest --kb demo-kb --budget 4m
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup

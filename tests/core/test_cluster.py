@@ -23,7 +23,10 @@ from kb_distill.teaching.labelling import label
 from kb_distill.teaching.opening import local_teacher
 from kb_distill.text.prompting import Prompts
 
-pytestmark = pytest.mark.model
+pytestmark = [
+    pytest.mark.model,
+    pytest.mark.skipif(sys.version_info < (3, 11), reason="The dev extra has no Ray there."),
+]
 
 NOTES = {
     "lamp": "The lamp on the north pier was lit in 1902.",

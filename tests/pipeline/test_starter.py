@@ -125,3 +125,12 @@ def test_the_default_teacher_follows_memory_and_is_then_kept(world, book, tmp_pa
     for gigabytes in (memory, 24 - memory):
         world.gigabytes = gigabytes
         assert size in kb.ingest(book, index_only=True).models["teacher"]
+
+
+def test_the_shipped_one_reads_and_declines_without_the_teacher(indexed):
+    known = indexed.ask("What are the skerrins made of?")
+    unknown = indexed.ask("How much does a new skerrin cost?")
+    assert (known.answer, known.form, known.escalated) == ("laminated larch", "phrase", False)
+    assert (unknown.reply, unknown.escalated) == (None, False)
+    weights = versions.version_folder(indexed.folder, "starter") / "adapter_model.safetensors"
+    assert weights.stat().st_size < 10e6

@@ -1,0 +1,81 @@
+import gzip
+import json
+import random
+from collections import Counter
+
+import pytest
+from click.testing import CliRunner
+from installation import SMALL
+from scripted_ingest import THINGS, fact
+
+from kb_distill import KBError, KnowledgeBase
+from kb_distill.answering.reader import ModelReader
+from kb_distill.cli import main
+from kb_distill.models.language_model import load_model
+from kb_distill.text.prompting import NO_ANSWER, Prompts
+from kb_distill.text.squad import best_f1
+from kb_distill.training.public import lessons, read_passages
+
+
+@pytest.fixture
+def file(tmp_path):
+    rng, lines = random.Random(0), []
+    for number in range(160):
+        bays = dict(zip(rng.sample(THINGS, 3), rng.sample(range(100), 3), strict=True))
+        questions = [
+            {"question": f"Where is the {thing} kept?", "answers": [f"bay {bay}"]}
+            for thing, bay in bays.items()
+        ]
+        questions += [
+            {"question": "Is it dry there?", "answers": ["no" if number % 8 else "yes"]},
+            {"question": "Who keeps it?", "answers": ["the harbour steward"]},
+        ]
+        passage = " ".join(fact(*kept) for kept in bays.items())
+        lines.append({"title": f"Depot {number // 2}", "passage": passage, "questions": questions})
+    with gzip.open(tmp_path / "depots.jsonl.gz", "wt") as out:
+        out.write("\n".join(map(json.dumps, lines)))
+    return tmp_path / "depots.jsonl.gz"
+
+
+def test_every_lesson_is_true_of_its_passage(file):
+    passages = read_passages([file], seed=0)
+    shown = list(lessons(passages, seed=0))
+    replies = Counter(reply for _, _, reply in shown)
+    assert abs(replies["yes"] - replies["no"]) <= 1 < replies["yes"]
+    assert "the harbour steward" not in replies and 0.05 < replies[NO_ANSWER] / len(shown) < 0.2
+    own = {(p.title, q.question): q.answers[0] for p in passages for q in p.questions[:1]}
+    for chunk, question, reply in shown:
+        if reply == NO_ANSWER:
+            assert fact(question.split()[3], own[chunk.section, question][4:]) not in chunk.text
+    titles = [{p.title for p in passages if p.held_out == held} for held in (True, False)]
+    assert all(titles) and not titles[0] & titles[1]
+
+
+@pytest.mark.parametrize("text", ["", "not json", '{"passage": "A.", "questions": [{"q": 1}]}'])
+def test_a_file_of_another_form_is_named(tmp_path, text):
+    (tmp_path / "bad.jsonl").write_text(text)
+    with pytest.raises(KBError, match=r"bad\.jsonl"):
+        read_passages([tmp_path / "bad.jsonl"], seed=0)
+
+
+def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tmp_path):
+    kb = KnowledgeBase(tmp_path / "kb")
+    options = ["--student", SMALL, "--examples", "200", "--kb", str(kb.folder), "--json"]
+    result = CliRunner().invoke(main, ["starter", str(file), *options], catch_exceptions=False)
+    assert [path.name for path in kb.folder.iterdir()] == ["starter"], result.output
+
+    held_out = [passage for passage in read_passages([file], seed=0) if passage.held_out]
+
+    def f1(*adapter):
+        reader = ModelReader(load_model(small_model, *adapter), Prompts().student)
+        return sum(
+            best_f1(max(proposals.answers, key=lambda p: p.log_prob).answer, asked.answers)
+            for passage in held_out[:6]
+            for asked in passage.questions[:1]
+            for proposals in [reader.propose(asked.question, passage.chunk)]
+        )
+
+    assert f1(kb.folder / "starter", tmp_path / "cache") > f1() + 1
+    (tmp_path / "book.md").write_text(f"{fact('rope', 7)} {fact('lamp', 12)}")
+    assert kb.ingest(tmp_path / "book.md", index_only=True, student=SMALL).starter
+    assert kb.ask("Where is the lamp kept?", "starter").answer == "bay 12"
