@@ -12,7 +12,8 @@ from itertools import combinations, groupby
 from pathlib import Path
 
 from kb_distill.core.errors import KBError
-from kb_distill.documents.files import find_documents, read_document
+from kb_distill.documents.files import read_document
+from kb_distill.documents.folders import find_documents
 
 
 def body_words(path: Path) -> Counter[str]:

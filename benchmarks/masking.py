@@ -12,7 +12,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from kb_distill.documents.files import find_documents, read_document
+from kb_distill.documents.files import read_document
+from kb_distill.documents.folders import find_documents
 from kb_distill.privacy.masking import LEVELS, Masker
 
 SUSPECT = re.compile(r"[\w.+\\-]{1,64}@[\w.\\-]+|\d(?:[ ().\\-]{0,2}\d){6,}|[A-Za-z0-9+/]{32,}")

@@ -15,7 +15,8 @@ from collections import Counter
 from pathlib import Path
 
 from kb_distill.core.errors import KBError
-from kb_distill.documents.files import Document, find_documents, read_document
+from kb_distill.documents.files import Document, read_document
+from kb_distill.documents.folders import find_documents
 
 _ANYWHERE = r"\w+://[^\s\[\]<>)]+"
 _MARKDOWN = (

@@ -57,27 +57,31 @@ class KnowledgeBase:
 
         Without paths, it goes on with the documents that it has.
         """
+        from kb_distill.documents.folders import count_by_type
         from kb_distill.pipeline.changes import find_files, read_changes
 
         started = time.monotonic()
         options = {name: value for name, value in options.items() if value is not None}
-        Settings(**options)  # a mistake is told before anything is made
+        exclude = Settings(**options).exclude  # a mistake is told before anything is made
         given = [paths] if isinstance(paths, str | PathLike) else paths
         named = [Path(path).expanduser() for path in given]
-        found = find_files(named)
+        found = find_files(named, exclude)
         self._answerer = None
         with (
             open_workers(options.get("ray"), self._threads) as workers,
             self.store(create=bool(named)) as store,
             self.only_writer(),
         ):
-            settings = Settings(**store.state.training | options)
+            settings = Settings(**{**store.state.training, **options})
             changes = read_changes(named, found, store, settings, workers)
             self._prepare_models()
             from kb_distill.pipeline.method import ingest
 
             seconds = ingest(store, changes, settings, started, workers)
         notes = {name: getattr(changes, name) for name in ("failures", "warnings", "gone")}
+        notes["skipped"] = [path.as_posix() for path in changes.skipped]
+        notes["skipped_by_type"] = count_by_type(changes.skipped)
+        notes["excluded"] = [path.as_posix() for path in found.excluded]
         return Ingested(**vars(self.status()), seconds=round(seconds, 1), **notes)
 
     def ask(

@@ -49,7 +49,8 @@ def _training_option(name: str, kind: type, does: str) -> Callable[..., Any]:
 @_model_option("embedder", "Embeds chunks for search.")
 @click.option("--accept-licence", is_flag=True, help="Use a model whose licence sets terms.")
 @click.option("--password", envvar="KB_DISTILL_PASSWORD", show_envvar=True, help="Opens PDFs.")
-@click.option("--prune", is_flag=True, help="Remove files that have gone from these folders.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Pass over these files or folders.")
+@click.option("--prune", is_flag=True, help="Remove files that have gone or are now excluded.")
 @click.option(
     "--chunk-size",
     type=int,
@@ -78,9 +79,10 @@ def _training_option(name: str, kind: type, does: str) -> Callable[..., Any]:
 def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options: Any) -> None:
     """Read documents or folders of them, and distil a student.
 
-    It reads PDF, EPUB, DOCX, HTML, Markdown, reStructuredText and text. A model is a name on
-    huggingface.co or a folder. Work is stored as it is done: a rerun continues, with or without
-    paths, and labels the chunks that the budget left over.
+    It reads PDF, EPUB, Office and OpenDocument text, HTML, Markdown, reStructuredText, AsciiDoc,
+    LaTeX, notebooks, CSV and text. A model is a name on huggingface.co or a folder. Work is stored
+    as it is done: a rerun continues, with or without paths, and labels the chunks that the budget
+    left over.
     """
     if int(os.environ.get("WORLD_SIZE") or 1) > 1 and "LOCAL_RANK" in os.environ:
         from kb_distill.training import distributed

@@ -121,7 +121,10 @@ class Ingested(Status):
     seconds: float  # downloads aside
     failures: list[str]  # a message for each file that could not be read
     warnings: list[str]  # and for each that lost pages
-    gone: list[str]  # documents whose files have left an ingested folder
+    gone: list[str]  # documents whose files have left an ingested folder, or are now excluded
+    skipped: list[str]  # files of no supported type, or without text
+    skipped_by_type: dict[str, int]  # documents first
+    excluded: list[str]  # files and folders: by a glob or a .gitignore, or installed packages
 
 
 @dataclass(frozen=True)

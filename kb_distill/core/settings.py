@@ -61,6 +61,7 @@ class Settings:
     learn_from_use: bool | None = None
     batch: int | None = None
     ray: str | None = None
+    exclude: str | Sequence[str] = ()  # globs
 
     @property
     def teachers(self) -> list[str]:

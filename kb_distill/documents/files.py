@@ -10,7 +10,6 @@ from kb_distill.core.errors import KBError
 from kb_distill.documents.asciidoc import read_asciidoc
 from kb_distill.documents.chunking import cut_chunks
 from kb_distill.documents.epub import read_epub
-from kb_distill.documents.folders import Found, find_documents
 from kb_distill.documents.formats import require_format, require_within_limit, unreadable
 from kb_distill.documents.html import read_web_page
 from kb_distill.documents.latex import read_latex
@@ -22,8 +21,6 @@ from kb_distill.documents.pdf.reader import read_pdf
 from kb_distill.documents.plain_text import read_plain_text
 from kb_distill.documents.rst import read_rst
 from kb_distill.text.decoding import decode
-
-__all__ = ["Document", "Found", "NoText", "file_digest", "find_documents", "read_document"]
 
 _FROM_FILE = {"epub": read_epub, "office": read_office, "rtf": read_rtf}
 _FROM_TEXT: dict[str, Callable[[str, Path], Reading]] = {

@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +12,14 @@ from kb_distill.core.errors import KBError
 from kb_distill.core.progress import listed, say, stage
 from kb_distill.core.settings import Settings
 from kb_distill.core.workers import Workers
-from kb_distill.documents.files import Document, Found, file_digest, find_documents, read_document
+from kb_distill.documents.files import Document, NoText, file_digest, read_document
+from kb_distill.documents.folders import Found, find_documents
 from kb_distill.documents.keeping import kept
 from kb_distill.documents.pdf import ocr
 from kb_distill.store import Store, StoredDocument
 from kb_distill.store.removal import reading_folder
 
-_READERS = 3  # raised when the readers change, so that a named file is read again
+_READERS = 4  # raised when the readers change, so that the files are read again
 
 
 @dataclass(frozen=True)
@@ -36,48 +38,95 @@ class Changes:
     read: list[Change] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)  # the new path, by the old
     pruned: list[StoredDocument] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)  # from a named folder, but kept
+    gone: list[str] = field(default_factory=list)  # from a named folder, or now excluded, but kept
+    skipped: list[Path] = field(default_factory=list)  # of no supported type, or without text
     failures: list[str] = field(default_factory=list)  # a message for each unreadable file
     warnings: list[str] = field(default_factory=list)  # and for each that lost pages
 
 
-def find_files(paths: Sequence[Path]) -> Found:
+def find_files(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Found:
     """With no paths, an ingest goes on with the documents that it has."""
-    return find_documents(paths) if paths else Found([], [])
+    if exclude and not paths:
+        raise KBError("--exclude needs the folder to search: `ingest PATH --exclude GLOB`.")
+    return find_documents(paths, exclude) if paths else Found()
 
 
 def read_changes(
     paths: Sequence[Path], found: Found, store: Store, settings: Settings, workers: Workers
 ) -> Changes:
     """Reads what is new or edited. One bad file does not stop the others, unless all are bad."""
-    if skipped := [p.name for p in found.skipped if not p.is_relative_to(store.folder.resolve())]:
-        say(f"Skipped, not of a supported type: {listed(skipped)}.")
+    skipped = [path for path in found.skipped if not path.is_relative_to(store.folder.resolve())]
+    for note in replace(found, skipped=skipped).notes():
+        say(note)
     known = {document.path: document for document in store.documents()}
     old_size = store.state.chunk_size
-    changes = Changes(settings.chunk_size or old_size, failures=list(found.failures))
+    changes = Changes(
+        settings.chunk_size or old_size, failures=list(found.failures), skipped=skipped
+    )
     resizing = changes.chunk_size != old_size
     absent = {path: document for path, document in known.items() if not Path(path).exists()}
-    files = sorted({*found.files, *(Path(p) for p in known if resizing and p not in absent)})
+    # A file in a folder that cannot be listed only looks gone.
+    pruning = settings.prune and not found.failures
+    excluded = _excluded(known, absent, found)
+    staying = [d for p, d in known.items() if p not in absent and not (pruning and p in excluded)]
+    due = {*found.files, *(Path(d.path) for d in staying if resizing)}
+    outdated = {Path(d.path) for d in staying if Path(d.path) not in due and _is_outdated(d)}
+    if outdated:
+        say(f"Reading again, with newer readers: {listed(sorted(p.name for p in outdated))}.")
     # Text is not left lying on other machines.
     kept_in = None if workers.elsewhere else reading_folder(store.folder)
     start = partial(_Reader, changes.chunk_size, settings.password, kept_in)
-    for file, error in _read(files, known, absent, changes, start, workers).items():
-        stays = " Its earlier text stays." if file.as_posix() in known else ""
-        changes.failures.append(f"{error}{stays}")
-    if files and len(changes.failures) == len(files) + len(found.failures):
-        raise KBError("\n".join(changes.failures))
+    errors = _read(sorted(due | outdated), known, absent, changes, start, workers)
+    if due and due <= errors.keys():
+        raise KBError(
+            "\n".join([*found.failures, *(_told(f, errors[f], known) for f in sorted(due))])
+        )
+    named = {path.resolve() for path in paths}
+    for file, error in errors.items():
+        if file in outdated:  # such as a PDF whose password was not given this time
+            changes.warnings.append(_told(file, error, known))
+        elif isinstance(error, NoText) and file not in named and file.as_posix() not in known:
+            changes.skipped.append(file)
+            changes.warnings.append(f"Skipped: {error}")
+        else:
+            changes.failures.append(_told(file, error, known))
 
-    folders = [path.resolve() for path in paths if path.is_dir()]
+    folders = [path for path in named if path.is_dir()]
     gone = [d for d in absent.values() if any(map(Path(d.path).is_relative_to, folders))]
-    # A file in a folder that cannot be listed only looks gone.
-    if settings.prune and not found.failures:
-        changes.pruned = gone
+    if pruning:
+        changes.pruned = [*gone, *excluded.values()]
     else:
-        changes.gone = [document.path for document in gone]
+        changes.gone = [document.path for document in (*gone, *excluded.values())]
     if resizing:
         _require_all_recut(known, changes)
     _report(changes)
     return changes
+
+
+def _excluded(
+    known: dict[str, StoredDocument], absent: dict[str, StoredDocument], found: Found
+) -> dict[str, StoredDocument]:
+    """The documents whose files are still there, but were passed over this time."""
+    files, passed_over = set(found.files), set(found.excluded)
+    return {
+        path: document
+        for path, document in known.items()
+        if path not in absent
+        and Path(path) not in files
+        and not passed_over.isdisjoint([Path(path), *Path(path).parents])
+    }
+
+
+def _is_outdated(document: StoredDocument) -> bool:
+    """Read by older readers, and not edited since: an edit is taken only from a named file."""
+    if document.cutting.partition(" ")[0] not in ("", str(_READERS)):
+        with suppress(KBError):
+            return file_digest(Path(document.path)) == document.sha256
+    return False
+
+
+def _told(file: Path, error: KBError, known: dict[str, StoredDocument]) -> str:
+    return f"{error} Its earlier text stays." if file.as_posix() in known else str(error)
 
 
 def _read(
@@ -169,6 +218,6 @@ def _report(changes: Changes) -> None:
     for warning in changes.warnings:
         say(warning)
     for path in changes.gone:
-        say(f"Gone from its folder, but kept until you ingest with --prune: {path}")
+        say(f"Gone from its folder or excluded, but kept until you ingest with --prune: {path}")
     for document in changes.pruned:
-        say(f"Removing, since it has gone from its folder: {document.path}")
+        say(f"Removing, since it has gone from its folder or is excluded: {document.path}")

@@ -308,3 +308,13 @@ class Life(RuleBasedStateMachine):
 
 def test_a_knowledge_base_over_its_life(world):
     run_state_machine_as_test(Life, settings=settings(max_examples=10, stateful_step_count=12))
+
+
+def test_what_was_passed_over_is_in_the_result(world, tmp_path):
+    for name in ("a.md", "draft.md", "a.png", "b.png", "old.doc"):
+        (path := tmp_path / "docs" / name).parent.mkdir(exist_ok=True)
+        path.write_text(manual(THINGS[:2]))
+    result = KnowledgeBase(tmp_path / "kb").ingest(path.parent, index_only=True, exclude="draft*")
+    assert (result.documents, [Path(p).name for p in result.excluded]) == (1, ["draft.md"])
+    assert [Path(p).name for p in result.skipped] == ["old.doc", "a.png", "b.png"]
+    assert list(result.skipped_by_type.items()) == [(".doc", 1), (".png", 2)]
