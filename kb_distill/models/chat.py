@@ -15,7 +15,7 @@ from kb_distill.core.errors import KBError
 from kb_distill.text.prompting import Message
 
 # For templates that state it. The real date would change replies, and void the examples' cache.
-_TODAY = date(2025, 7, 1)
+_TODAY, _NOW = date(2025, 7, 1), re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
 _TAG = re.compile(r"<.+>$")
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 
@@ -39,6 +39,8 @@ class ChatTokenizer:
                 f"The model in {folder} has no chat template. "
                 "Choose an instruction-tuned model, such as HuggingFaceTB/SmolLM2-360M-Instruct."
             )
+        template = self._tokenizer.get_chat_template()
+        self._template = _NOW.sub(lambda now: json.dumps(_TODAY.strftime(now[2])), template)
         # Such as <think>, which some tokenizers would otherwise find in a document too.
         added = self._tokenizer.added_tokens_decoder.values()
         tags = [token.content for token in added if not token.special and _TAG.match(token.content)]
@@ -94,7 +96,7 @@ class ChatTokenizer:
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=_TODAY.strftime,
+            chat_template=self._template,
         )
         texts = [message.content for message in messages] + [reply_start]
         tokens = []
