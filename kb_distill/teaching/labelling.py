@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -9,8 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 from kb_distill.core.errors import KBError
-from kb_distill.core.progress import stage
+from kb_distill.core.progress import say, stage
 from kb_distill.core.workers import HERE, Workers
+from kb_distill.models.content_filter import Filtered
 from kb_distill.store import Labelling, Store, StoredChunk
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.store.pairs import ROUND
@@ -19,6 +21,7 @@ from kb_distill.teaching.checks import DUPLICATE, question_key
 from kb_distill.teaching.teacher import ChunkLabels, Teacher
 from kb_distill.text.prompting import TEACHER_FILES, Prompts, chunk_language
 
+FILTERED = "refused by a content filter"  # a drop that counts chunks, where the others count drafts
 # Requests for one chunk. With fewer, reading the passage is most of the cost.
 _FEWEST = 8
 # Chunks that yield pairs take these splits in turn, so even a short document gets all three.
@@ -78,6 +81,9 @@ def label(
             labels.drops.update([DUPLICATE] * (len(labels.pairs) - len(new)))
             split = _SPLITS[len(taught) % len(_SPLITS)]
             store.put_labelling(replace(record, split=split, drops=dict(labels.drops)), new)
+            if FILTERED in labels.drops:
+                where = _place(corpus.chunk(record.chunk))
+                say(f"The teacher's content filter refused a chunk of {where}. It is skipped.")
             requests += labels.requests
             kept += len(new)
             asked |= {question_key(pair.question) for pair in new}
@@ -118,7 +124,10 @@ class _Labeller:
         if self._taught.get(chunk.digest, chunk.id) != chunk.id:
             count, labels = due, ChunkLabels()
         else:  # a chunk that is topped up gets other requests than it had
-            labels = self._teacher.label(chunk, count, self._asked, self._seed + -due % ROUND)
+            try:
+                labels = self._teacher.label(chunk, count, self._asked, self._seed + -due % ROUND)
+            except Filtered:  # as it would be again, so nothing stays due
+                count, labels = due, ChunkLabels(drops=Counter([FILTERED]))
         self._requests += labels.requests
         fingerprint, seen = self._teacher.backend.fingerprint, _seen(chunk, self._teacher.prompts)
         return Labelling(chunk.id, fingerprint, "", {}, labels.sample, seen, count), labels
@@ -134,6 +143,12 @@ def require_pairs(store: Store) -> None:
             "The budget ran out before the teacher could start. The index is ready; "
             "run the command again with a larger --budget."
         )
+    if not samples and (refused := [one.chunk for one in labellings if FILTERED in one.drops]):
+        store.drop_labellings(refused)  # so that they are sent again once the filter is changed
+        raise KBError(
+            "The teacher's content filter refused every chunk that it was sent. The index is "
+            "ready; change the filter or the --teacher, and run the command again."
+        )
     if not samples or store.pairs():
         raise KBError("There is too little text to train on. The index is ready; add documents.")
     reasons = ", ".join(f"{reason}: {count}" for reason, count in store.drops().items())
@@ -142,6 +157,11 @@ def require_pairs(store: Store) -> None:
         f"The teacher wrote no usable pairs ({reasons}). It wrote, for example:\n{shown}\n"
         "Choose a stronger --teacher, and check with `kb-distill chunks` that the text is readable."
     )
+
+
+def _place(chunk: StoredChunk) -> str:
+    parts = (chunk.doc, chunk.page and f"page {chunk.page}", chunk.section and f'"{chunk.section}"')
+    return ", ".join(str(part) for part in parts if part)
 
 
 def _seen(shown: StoredChunk, prompts: Prompts) -> str:

@@ -1,10 +1,11 @@
 """Opens the teacher, on this machine or behind a URL, for an ingest."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.core.progress import say
+from kb_distill.models.content_filter import Filtered
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
 from kb_distill.privacy.masking import Masker
@@ -47,7 +48,9 @@ def open_teacher(
         cost = f"at most {most:,} requests, or about {most * each:,} tokens"
         say(f"Labelling sends {refs[0].url} {cost}.")
         for server in servers:
-            check_context(server, conversation)
+            # Servers that filter are hosted ones, which reject a long prompt and never cut it.
+            with suppress(Filtered):
+                check_context(server, conversation)
     try:
         # Held-out questions are tried on passages that are masked already.
         reader = RemoteReader(servers[0], prompts, Masker("", "none"))

@@ -4,7 +4,10 @@ import json
 import math
 import shutil
 import threading
+import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import pytest
 from click.testing import CliRunner
@@ -13,16 +16,25 @@ from scripted_ingest import FACT, World, fact
 from kb_distill import KBError, KnowledgeBase
 from kb_distill.answering import answerer
 from kb_distill.cli import main
-from kb_distill.core.chunk import Chunk
-from kb_distill.models import server
+from kb_distill.core.chunk import Chunk, PageStart
+from kb_distill.models import connection
 from kb_distill.models.byte_targets import STOP, align, from_bytes, to_bytes
-from kb_distill.models.consent import clean_url
-from kb_distill.models.server import Server, check_context
+from kb_distill.models.consent import clean_url, confirm, withdraw
+from kb_distill.models.content_filter import Filtered
+from kb_distill.models.server import Server, check_context, check_server
 from kb_distill.store import versions
+from kb_distill.store.masked import MaskedCorpus
+from kb_distill.teaching import remote
+from kb_distill.teaching.labelling import FILTERED, _place
+from kb_distill.teaching.rewording import reword
 from kb_distill.text.prompting import Message, Prompts
 
 KEY = "key-of-the-test-0123456789"
 HELLO = [Message("user", "Hello")]
+THINGS = ["rope", "oar", "lamp", "bell", "flag", "pump"]
+AZURE = 400, {"error": {"code": "content_filter", "param": "prompt", "message": "Filtered."}}
+# What it quotes here is also the name of an option.
+FLAGGED = {"code": 403, "metadata": {"reasons": ["violence"], "flagged_input": "temperature"}}
 
 
 def reply(text, tokens=(), finish="stop", read=5, **message):
@@ -30,6 +42,21 @@ def reply(text, tokens=(), finish="stop", read=5, **message):
     choice = {"message": {"content": text, **message}, "finish_reason": finish}
     choice["logprobs"] = {"content": entries} if entries else None
     return 200, {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": 1}}
+
+
+def refusal(message, status=400):
+    return status, {"error": {"message": message}}
+
+
+def teaching(body):
+    last, read = body["messages"][-1]["content"], len(json.dumps(body))
+    thing, bay = (FACT.findall(last) or [("", "yes")])[0]
+    draft = f"Question: Where is the {thing} kept?\nAnswer: {bay}"
+    return reply(draft if "Excerpt" in last else bay, read=read)
+
+
+def filtering(word, usual=teaching):
+    return lambda body: AZURE if word in body["messages"][-1]["content"] else usual(body)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,14 +75,16 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             for piece in step:
                 choice = {"delta": {"content": piece}, "finish_reason": None if piece else "stop"}
-                self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+                event = piece if isinstance(piece, dict) else {"choices": [choice]}
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
             return
         status, payload = reply("cut off") if step == "cut" else step
         data = json.dumps(payload).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After", "0.01")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(data[:9] if step == "cut" else data)
 
@@ -69,39 +98,246 @@ def fake(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.script, server.requests, server.usual = [], [], lambda body: reply("yes")
+        server.retry_after, server.waits = None, []
+        monkeypatch.setattr(time, "sleep", server.waits.append)
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
 
 
+@pytest.fixture
+def manual(tmp_path, monkeypatch):
+    World(monkeypatch, teacher=False)
+    monkeypatch.setattr("kb_distill.store.pairs.ROUND", 2)  # each chunk has one fact
+    sections = (
+        f"# {thing}\n\nAll through the long winter months: {fact(thing, n)}\n\n"
+        for n, thing in enumerate(THINGS)
+    )
+    (tmp_path / "a.md").write_text("".join(sections))
+    return tmp_path / "a.md"
+
+
 def test_passing_faults_are_outlasted(fake, monkeypatch):
-    monkeypatch.setattr(server, "_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "SECONDS", 0.5)
     fake.script = ["stall", "cut", (429, {}), (500, {})]
     assert Server(fake.url, "m").complete(HELLO, 5).text == "yes"
     assert len(fake.requests) == 5
 
 
 @pytest.mark.parametrize(
-    ("step", "phrase"),
+    ("step", "phrase", "requests"),
     [
-        ((404, {"error": {"message": f"No model for {KEY}."}}), "does not know the model m"),
-        ((400, {"error": {"message": "Too long."}}), "Too long"),
-        ((200, {"hello": "world"}), "not that of an OpenAI-compatible"),
+        ((404, {"error": {"message": f"No model for {KEY}."}}), "does not know the model m", 1),
+        (refusal(f"Too long for {KEY}."), "Too long", 2),
+        (refusal("Wrong key.", 401), "refused the key", 1),
+        (refusal("No access.", 403), "refused the key", 1),
+        ((200, {"error": {"code": 401}}), "refused the key", 1),
+        (reply([7]), "not that of an OpenAI-compatible", 1),
+        ((200, {"hello": "world"}), "not that of an OpenAI-compatible", 1),
     ],
 )
-def test_lasting_faults_are_named_at_once_without_the_key(fake, step, phrase):
-    fake.script = [step]
+def test_lasting_faults_are_named_at_once_without_the_key(fake, step, phrase, requests):
+    fake.script, server = [step] * requests, Server(fake.url, "m")
     with pytest.raises(KBError, match=phrase) as caught:
-        Server(fake.url, "m").complete(HELLO, 5)
-    assert KEY not in str(caught.value) and len(fake.requests) == 1
+        server.complete(HELLO, 5)
+    assert KEY not in str(caught.value) and len(fake.requests) == requests and not fake.waits
+    server.complete(HELLO, 5)
+    assert fake.requests[-1] == fake.requests[0]  # no option took the blame
+
+
+@pytest.mark.parametrize("ask", [check_server, lambda server: server.complete(HELLO, 5)])
+def test_a_quota_of_a_minute_is_waited_out(fake, ask, capsys):
+    fake.usual = lambda body: reply("yes") if sum(fake.waits) > 60 else refusal("Slow down.", 429)
+    ask(Server(fake.url, "m"))
+    assert 60 < sum(fake.waits) < 120
+    assert capsys.readouterr().err.count("Waiting for its quota") == 1
+
+
+def test_a_servers_own_retry_after_is_kept_to(fake):
+    fake.script, fake.retry_after = [refusal("Slow down.", 429)], "3"
+    Server(fake.url, "m").complete(HELLO, 5)
+    assert fake.waits == [3]
+
+
+def test_consent_that_ends_during_a_wait_stops_the_retry(fake, tmp_path, monkeypatch):
+    confirm(tmp_path, fake.url)
+    monkeypatch.setattr(time, "sleep", lambda seconds: withdraw(tmp_path, fake.url))
+    fake.script = [refusal("Slow down.", 429)]
+    with pytest.raises(KBError, match="may not use the server"):
+        Server(fake.url, "m", tmp_path).complete(HELLO, 5)
+    assert len(fake.requests) == 1
+
+
+def test_a_200_that_holds_an_error_is_retried(fake):
+    fake.script = [
+        (200, {"error": {"code": 502, "message": "The provider is down."}}),
+        (200, {"error": "Overloaded."}),
+        reply("half an", finish="error"),
+    ]
+    assert Server(fake.url, "m").complete(HELLO, 5).text == "yes"
+
+
+def test_a_stream_that_fails_is_retried_only_before_its_first_word(fake):
+    down, server = {"error": {"message": "The provider is down."}}, Server(fake.url, "m")
+    fake.script = [[down]]
+    assert server.complete(HELLO, 5, watch=lambda text: True).text == "yes"
+    fake.script = [["No", down]]
+    with pytest.raises(KBError, match="provider is down"):
+        server.complete(HELLO, 5, watch=lambda text: True)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "slots", "rounds"),
+    [(30, 1, [2] * 6), (55, 1, [2] + [1] * 10), (30, 8, [2, 4, 6]), (1, 1, [2, 10])],
+)
+def test_a_slow_server_is_sent_no_more_than_it_can_finish(
+    fake, monkeypatch, seconds, slots, rounds
+):
+    sent = [0]  # requests so far, whenever the clock is read
+
+    def clock():
+        sent.append(len(fake.requests))
+        return sum(seconds * math.ceil((b - a) / slots) for a, b in pairwise(sent))
+
+    monkeypatch.setattr(remote, "monotonic", clock)
+    fake.usual = lambda body: reply(body["messages"][0]["content"])
+    texts = list(map(str, range(12)))
+    backend = remote.RemoteBackend(Server(fake.url, "m"))
+    spoken = backend.answer([[Message("user", text)] for text in texts], texts)
+    assert [one.text for one in spoken] == texts
+    assert [b - a for a, b in pairwise(sent) if b > a] == rounds
 
 
 def test_options_that_a_server_refuses_are_dropped(fake):
-    fake.script = [(400, {"error": f"Unsupported: {name}"}) for name in ("logprobs", "max_tokens")]
+    unknown = {"logprobs", "max_tokens", "enable_thinking", "chat_template_kwargs"}
+
+    def strict(body):
+        names = sorted(unknown & set(body))
+        return refusal(f"Unsupported: {names[0]}") if names else reply("yes")
+
+    fake.usual = strict
     assert Server(fake.url, "m").complete(HELLO, 5, logprobs=True).spelling == []
     assert fake.requests[-1]["max_completion_tokens"] == 5
-    assert not {"logprobs", "top_logprobs", "max_tokens"} & set(fake.requests[-1])
+    assert not {*unknown, "top_logprobs"} & set(fake.requests[-1])
+    assert fake.requests[-1]["reasoning_effort"] == "none"
+
+
+def test_five_log_probabilities_are_taken_where_five_is_the_cap(fake):
+    capped = refusal("Invalid value for 'top_logprobs': must be less than or equal to 5.")
+    fake.usual = lambda body: capped if body["top_logprobs"] > 5 else reply("a", [(b"a", -0.1)])
+    server = Server(fake.url, "m")
+    assert all(server.complete(HELLO, 5, logprobs=True).spelling for _ in range(2))
+    assert [body["top_logprobs"] for body in fake.requests] == [20, 5, 5]
+
+
+@pytest.mark.parametrize(
+    ("switch", "off", "otherwise"),
+    [
+        ("reasoning_effort", "none", reply("Hm", finish="length", reasoning="Hm")),
+        ("enable_thinking", False, refusal("parameter.enable_thinking must be set to false")),
+    ],
+)
+def test_thinking_is_switched_off_in_each_servers_own_way(fake, switch, off, otherwise):
+    fake.usual = lambda body: reply("yes") if body.get(switch) == off else otherwise
+    assert Server(fake.url, "m").complete(HELLO, 5).text == "yes"
+    assert len(fake.requests) == 1
+
+
+def test_a_model_that_has_to_think_and_answers_400_when_out_of_tokens(fake):
+    spent = refusal("Could not finish the message because max_tokens or model output limit was ...")
+
+    def reasoning(body):
+        if "reasoning_effort" in body:
+            return refusal("Reasoning is mandatory for this endpoint and cannot be disabled.")
+        if "max_tokens" in body:
+            return refusal("Unsupported parameter: 'max_tokens'.")
+        return reply("yes") if body["max_completion_tokens"] > 1000 else spent
+
+    fake.usual, server = reasoning, Server(fake.url, "m")
+    check_server(server)
+    assert len(fake.requests) == 4
+    fake.script = [spent]  # even with the room, which costs only this reply
+    assert [server.complete(HELLO, 5).finished for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_content_that_is_a_list_of_parts(fake, streams):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}
+    parts = [thought, {"type": "text", "text": "och"}, {"type": "text", "text": "re"}]
+    cut, whole = reply(parts[:2], finish="length"), reply(parts)
+    fake.script = [[parts[:2], "re", ""]] if streams else [cut, whole]
+    found = Server(fake.url, "m").complete(HELLO, 5, watch=(lambda _: True) if streams else None)
+    assert (found.text, found.finished) == ("ochre", True)
+
+
+@pytest.mark.parametrize(
+    "stop", ["<|eot_id|>", "<end_of_turn>", "<turn|>", "<｜end▁of▁sentence｜>", "[EOS]", "[e~["]
+)
+def test_a_familys_stop_token_ends_an_answer_and_is_text_in_a_document(fake, stop):
+    tokens, server = [(b"a", -0.1), (stop.encode(), -0.2)], Server(fake.url, "m")
+    fake.script = [reply("a", tokens), reply(f"a{stop}", tokens)]
+    for _ in range(2):
+        found = server.complete(HELLO, 5)
+        assert (found.text, [token for token, _ in found.spelling]) == ("a", [b"a", STOP])
+    fake.usual = lambda body: reply(body["messages"][0]["content"])
+    assert server.complete([Message("user", f"End with {stop}")], 5).text == f"End with {stop}"
+    assert stop not in fake.requests[-1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        AZURE,
+        (403, {"error": FLAGGED}),
+        (200, {"error": FLAGGED}),
+        refusal("Invalid prompt: your prompt was flagged as potentially violating our policy."),
+        (400, {"error": {"code": "data_inspection_failed"}}),
+        refusal("Content Exists Risk"),
+        reply("Half an", finish="content_filter"),
+        [{"error": FLAGGED}],
+        ["Half an", {"choices": [{"delta": {}, "finish_reason": "content_filter"}]}],
+    ],
+)
+def test_a_content_filter_is_told_from_other_faults(fake, step):
+    fake.script, watch = [step], (lambda text: True) if isinstance(step, list) else None
+    with pytest.raises(Filtered):
+        Server(fake.url, "m").complete(HELLO, 5, watch=watch, temperature=0)
+    assert len(fake.requests) == 1
+
+
+def test_a_refused_passage_costs_its_chunk_alone(fake, manual, tmp_path, capsys):
+    # As the longest, it is also the one with which the context is checked.
+    poison = f"All through the long and bitter winter months, mind: {fact('poison', 9)}"
+    manual.write_text(f"{manual.read_text()}# Vermin\n\n{poison}\n")
+    fake.usual, kb = filtering("poison"), KnowledgeBase(tmp_path / "kb")
+    status = kb.ingest(manual, budget="all", teacher_url=fake.url, teacher="m")
+    assert (status.pairs, status.active_version, status.dropped[FILTERED]) == (6, "v1", 1)
+    assert 'refused a chunk of a.md, "Vermin"' in capsys.readouterr().err
+    fake.requests.clear()
+    kb.ingest(manual, budget="all")
+    assert "poison" not in json.dumps(fake.requests)
+    with pytest.raises(KBError, match=r"content filter at .* refused the question"):
+        kb.ask("Where is the poison kept?", "teacher")
+
+    fake.usual = filtering("the oar", lambda body: reply("Where might it be found?"))
+    with kb.store() as store:
+        backend, corpus = remote.RemoteBackend(Server(fake.url, "m")), MaskedCorpus(store)
+        reword(store, corpus, backend, Prompts(), math.inf, 0)
+        wordings = store.rewordings()
+        assert [p.question for p in store.pairs() if not wordings[p.id]] == [
+            "Where is the oar kept?"
+        ]
+        paged = replace(store.chunks()[0], pages=(PageStart(0, 12, None),))
+    assert _place(paged) == 'a.md, page 12, "rope"'
+
+
+def test_a_filter_that_refuses_everything_is_named_and_can_be_changed(fake, manual, tmp_path):
+    fake.usual, kb = filtering("kept"), KnowledgeBase(tmp_path / "kb")
+    with pytest.raises(KBError, match="content filter refused every chunk"):
+        kb.ingest(manual, budget="all", teacher_url=fake.url, teacher="m")
+    fake.usual = teaching
+    assert kb.ingest(manual, budget="all").pairs == 6
 
 
 def test_a_thinking_model_is_given_room_and_its_thoughts_are_dropped(fake):
@@ -202,24 +438,10 @@ def test_a_server_writes_whole_sentences_from_masked_passages(fake, tmp_path, st
 
 
 def test_a_whole_ingest_and_nothing_sent_once_the_address_is_no_longer_current(
-    fake, tmp_path, monkeypatch
+    fake, manual, tmp_path, monkeypatch
 ):
-    World(monkeypatch, teacher=False)
-    things = ["rope", "oar", "lamp", "bell", "flag", "pump"]
-    sections = (
-        f"# {thing}\n\nAll through the long winter months: {fact(thing, n)}\n\n"
-        for n, thing in enumerate(things)
-    )
-    (tmp_path / "a.md").write_text("".join(sections))
-
-    def teaching(body):
-        last, read = body["messages"][-1]["content"], len(json.dumps(body))
-        thing, bay = (FACT.findall(last) or [("", "yes")])[0]
-        draft = f"Question: Where is the {thing} kept?\nAnswer: {bay}"
-        return reply(draft if "Excerpt" in last else bay, read=read)
-
     fake.usual, kb, question = teaching, KnowledgeBase(tmp_path / "kb"), "Where is the oar kept?"
-    status = kb.ingest(tmp_path / "a.md", budget="all", teacher_url=fake.url, teacher="m")
+    status = kb.ingest(manual, budget="all", teacher_url=fake.url, teacher="m")
     assert (status.pairs, status.active_version) == (6, "v1")
     assert kb.ask(question, "teacher").answer == "bay 1"
 
