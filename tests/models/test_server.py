@@ -6,9 +6,11 @@ import shutil
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
+import openai
 import pytest
 from click.testing import CliRunner
 from scripted_ingest import FACT, World, fact
@@ -96,6 +98,9 @@ class Handler(BaseHTTPRequestHandler):
 def fake(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    # Loading certificates would be most of each test's time, and this server has no TLS.
+    client = partial(openai.DefaultHttpxClient, verify=False)
+    monkeypatch.setattr(openai, "DefaultHttpxClient", client)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.script, server.requests, server.usual = [], [], lambda body: reply("yes")
         server.retry_after, server.waits = None, []
@@ -110,6 +115,7 @@ def fake(monkeypatch, tmp_path):
 def manual(tmp_path, monkeypatch):
     World(monkeypatch, teacher=False)
     monkeypatch.setattr("kb_distill.store.pairs.ROUND", 2)  # each chunk has one fact
+    monkeypatch.setattr("gc.collect", lambda: 0)  # slow, and there is no model to free
     sections = (
         f"# {thing}\n\nAll through the long winter months: {fact(thing, n)}\n\n"
         for n, thing in enumerate(THINGS)
