@@ -16,6 +16,7 @@ from kb_distill.core.progress import stage
 from kb_distill.core.settings import Route
 from kb_distill.evaluation.perturbing import in_lower_case, name_swap, with_typos
 from kb_distill.evaluation.records import Attempt, Record
+from kb_distill.models.content_filter import Filtered
 from kb_distill.retrieval.search import Hit
 from kb_distill.store.versions import Version
 from kb_distill.text.matching import is_yes_or_no
@@ -39,7 +40,10 @@ class Case(Runner):
         if step not in self.steps:
             before, model = _resident(), load()
             started = time.perf_counter()
-            self.steps[step] = work(model), time.perf_counter() - started
+            try:
+                self.steps[step] = work(model), time.perf_counter() - started
+            except Filtered:  # the question is scored as declined
+                raise TeacherDown from None
             # Mapped weights count only once they are used, so loading alone would show too little.
             self._grown[_MODELS.get(step, step)] += _resident() - before
         result, seconds = self.steps[step]

@@ -5,10 +5,14 @@ The record lives outside the knowledge base, so that a copy does not bring it al
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from kb_distill.core.errors import KBError
+
+_AZURE = (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")
+_NOT_AZURES_BASE = r"(/v1|/openai|/openai/deployments/.*)?/?"
 
 
 def clean_url(url: str) -> str:
@@ -20,6 +24,12 @@ def clean_url(url: str) -> str:
         usable = False
     if not usable:
         raise KBError("The teacher's URL must look like http://localhost:11434/v1.")
+    host = parts.hostname or ""
+    # Azure's portal shows the bare host, or a deployment's URL that works only with its query.
+    if host.endswith(_AZURE) and (parts.query or re.fullmatch(_NOT_AZURES_BASE, parts.path)):
+        raise KBError(
+            f"For Azure, use https://{host}/openai/v1, and the deployment's name as --teacher."
+        )
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise KBError("Leave logins and queries out of the URL. The key goes in $OPENAI_API_KEY.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"

@@ -17,8 +17,11 @@ from scripted_ingest import FACT, World, fact
 
 from kb_distill import KBError, KnowledgeBase
 from kb_distill.answering import answerer
+from kb_distill.answering.remote import RemoteReader
+from kb_distill.calibration.held_out import draw_trials, run_trials
 from kb_distill.cli import main
 from kb_distill.core.chunk import Chunk, PageStart
+from kb_distill.evaluation.examining import Examiner
 from kb_distill.models import connection
 from kb_distill.models.byte_targets import STOP, align, from_bytes, to_bytes
 from kb_distill.models.consent import clean_url, confirm, withdraw
@@ -345,6 +348,16 @@ def test_a_filter_that_refuses_everything_is_named_and_can_be_changed(fake, manu
     fake.usual = teaching
     assert kb.ingest(manual, budget="all").pairs == 6
 
+    fake.usual, loaded = filtering("kept"), kb.load()
+    with kb.store() as store:
+        corpus = MaskedCorpus(store)
+        trials = draw_trials(corpus, 0)
+    readers = {"teacher": RemoteReader(Server(fake.url, "m"), Prompts(), corpus.masker)}
+    done = run_trials("Testing", trials, readers, loaded.retriever.search, math.inf)
+    assert [trial.readings["teacher"].sound for trial in done] == [False, False]
+    case = Examiner(loaded, None, loaded.retriever.search).case(trials[0].question)
+    assert loaded.ask(trials[0].question, "teacher", None, runner=case).answer.answered_by == "none"
+
 
 def test_a_thinking_model_is_given_room_and_its_thoughts_are_dropped(fake):
     halves = [("赭".encode()[:2], -0.1), ("赭".encode()[2:], -0.2)]
@@ -381,6 +394,14 @@ def test_a_url_is_tidied_and_holds_no_secret():
     for url in ("localhost:80", "http://me:pw@a.example", "http://a.example?key=1", "http://a:x"):
         with pytest.raises(KBError):
             clean_url(url)
+
+
+def test_for_azure_the_url_that_works_is_named():
+    host = "https://a.openai.azure.com"
+    for path in ("/", "/openai/deployments/m", "/openai/deployments/m?api-version=2024-10-21"):
+        with pytest.raises(KBError, match=f"use {host}/openai/v1, "):
+            clean_url(host + path)
+    assert clean_url(f"{host}/openai/v1/") == f"{host}/openai/v1"
 
 
 def test_soft_targets_cross_where_the_tokens_line_up():
