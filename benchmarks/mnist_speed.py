@@ -22,7 +22,6 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
-from mnist_core.allocator import keep_freed_memory
 from mnist_core.data import (
     MEAN,
     STD,
@@ -145,7 +144,6 @@ def main(data: Path | None, epochs: int) -> None:
         root = Path(temporary)
         unpack(folder, root)
         plain = timed("plain", run_plain, root, settings)
-        keep_freed_memory()  # for the rest of the process, so ours goes last
         ours = timed("ours", run_ours, root, settings)
     click.echo(f"ratio {plain[0] / ours[0]:7.2f}x ({plain[1] / ours[1]:.2f}x by CPU time)")
 

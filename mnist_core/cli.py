@@ -12,7 +12,6 @@ from typing import Any
 
 import click
 
-from mnist_core.allocator import keep_freed_memory
 from mnist_core.errors import DataError, DivergenceError
 from mnist_core.settings import DEFAULTS
 
@@ -22,7 +21,6 @@ PATH = click.Path(path_type=Path)
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 def main() -> None:
     """Knowledge distillation on MNIST, small enough to read and to check."""
-    keep_freed_memory()
 
 
 def _finite(context: click.Context, parameter: click.Parameter, value: float) -> float:

@@ -8,8 +8,6 @@ which spares its backward pass a gradient in one memory layout and an activation
 import torch
 from torch import nn
 
-from mnist_core.pooling import MaxPool
-
 
 class TeacherNet(nn.Sequential):
     """Two convolutions and a hidden layer of 128 with dropout: 421,642 parameters."""
@@ -17,10 +15,10 @@ class TeacherNet(nn.Sequential):
     def __init__(self, classes: int = 10) -> None:
         super().__init__(
             nn.Conv2d(1, 32, 3, padding=1),
-            MaxPool(),
+            nn.MaxPool2d(2),
             nn.ReLU(),
             nn.Conv2d(32, 64, 3, padding=1),
-            MaxPool(),
+            nn.MaxPool2d(2),
             nn.Flatten(),
             nn.ReLU(),
             nn.Linear(64 * 7 * 7, 128),
@@ -38,7 +36,7 @@ class StudentNet(nn.Sequential):
     def __init__(self, classes: int = 10, channels: int = 16) -> None:
         super().__init__(
             nn.Conv2d(1, channels, 3, padding=1),
-            MaxPool(),
+            nn.MaxPool2d(2),
             nn.Flatten(),
             nn.ReLU(),
             nn.Linear(channels * 14 * 14, 64),

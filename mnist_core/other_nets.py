@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from mnist_core.pooling import MaxPool
-
 
 class DenseNet(nn.Sequential):
     """Hinton's net: two hidden layers of `width`. `dropout` is the inputs' rate, then theirs."""
@@ -26,13 +24,13 @@ class ExitNet(nn.Module):
     def __init__(self, classes: int = 10) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(before, after, 3, padding=1), MaxPool(), nn.ReLU())
+            nn.Sequential(nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(2), nn.ReLU())
             for before, after in ((1, 16), (16, 32), (32, 64))
         )
         self.heads = nn.ModuleList(
             [
-                nn.Sequential(MaxPool(), *_hidden_layer(16 * 7 * 7, 32, classes)),
-                nn.Sequential(MaxPool(), *_hidden_layer(32 * 3 * 3, 32, classes)),
+                nn.Sequential(nn.MaxPool2d(2), *_hidden_layer(16 * 7 * 7, 32, classes)),
+                nn.Sequential(nn.MaxPool2d(2), *_hidden_layer(32 * 3 * 3, 32, classes)),
                 nn.Sequential(*_hidden_layer(64 * 3 * 3, 128, classes)),
             ]
         )
@@ -62,8 +60,8 @@ class FeatureNet(nn.Sequential):
 
     def __init__(self, classes: int = 10) -> None:
         super().__init__(
-            *(nn.Conv2d(1, 32, 3, padding=1), MaxPool(), nn.ReLU()),
-            *(nn.Conv2d(32, 64, 3, padding=1), MaxPool(), nn.ReLU()),
+            *(nn.Conv2d(1, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
+            *(nn.Conv2d(32, 64, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
             *(nn.Flatten(), nn.Linear(64 * 7 * 7, classes)),
         )
         # A few images cannot undo a random last layer, which would stay as noise on all others.

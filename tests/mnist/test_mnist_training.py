@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from mnist_core.data import Split, load_data
 from mnist_core.loss import distillation_loss
 from mnist_core.nets import StudentNet, TeacherNet
-from mnist_core.pooling import MaxPool
 from mnist_core.reference import train_nets
 from mnist_core.settings import Settings
 from mnist_core.training import distillation_objective, label_objective, predict, train
@@ -78,16 +77,6 @@ def test_the_seed_decides_the_weights(idx_folder):
     for name, net in first.items():
         assert same_weights(net, again[name])
         assert not same_weights(net, other[name])
-
-
-@pytest.mark.parametrize("shape", [(2, 3, 8, 6), (2, 3, 7, 7)])
-def test_pooling_gives_torchs_values_and_gradients_even_with_ties(shape):
-    torch.manual_seed(0)
-    x = torch.randint(3, shape).float().requires_grad_()
-    ours, plain = MaxPool()(x), F.max_pool2d(x, 2)
-    incoming = torch.randn_like(plain)
-    assert torch.equal(ours, plain)
-    assert torch.equal(*(torch.autograd.grad(y, x, incoming)[0] for y in (ours, plain)))
 
 
 def test_annealing_climbs_to_the_learning_rate_and_falls_to_nothing():
