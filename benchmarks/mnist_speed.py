@@ -22,7 +22,9 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
+from mnist_core import DataError
 from mnist_core.data import (
+    GZIP_MAGIC,
     MEAN,
     STD,
     TEST_FILES,
@@ -32,8 +34,6 @@ from mnist_core.data import (
     find_file,
     load_data,
 )
-from mnist_core.errors import DataError
-from mnist_core.idx import GZIP_MAGIC
 from mnist_core.loss import distillation_loss
 from mnist_core.reference import train_nets
 from mnist_core.settings import Settings

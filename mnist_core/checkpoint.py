@@ -7,10 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from mnist_core.errors import DataError
-from mnist_core.int8 import quantise
-from mnist_core.nets import StudentNet, TeacherNet
-from mnist_core.other_nets import DenseNet, ExitNet, FeatureNet
+from mnist_core import DataError
+from mnist_core.nets import DenseNet, ExitNet, FeatureNet, StudentNet, TeacherNet, quantise
 
 _REMEDY = "Pass a .pt file that a mnist-core experiment saved, such as student_distill.pt."
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from mnist_core.errors import DataError, DivergenceError
+from mnist_core import DataError, DivergenceError
 from mnist_core.settings import DEFAULTS
 
 PATH = click.Path(path_type=Path)
@@ -198,8 +198,8 @@ def evaluate(
       mnist-core evaluate runs/reference/student_distill.pt
     """
     from mnist_core.data import load_data
-    from mnist_core.device import pick_device
     from mnist_core.evaluate import run_evaluation
+    from mnist_core.training import pick_device
 
     if out.resolve() == checkpoint.resolve().parent and (out / "results.json").exists():
         raise click.ClickException(
@@ -222,16 +222,16 @@ def _run(
     **chosen: Any,
 ) -> None:
     from mnist_core.data import load_data
-    from mnist_core.device import device_name, pick_device
-    from mnist_core.experiments import outside_teacher
     from mnist_core.report import Run
+    from mnist_core.soft_labels import run_with_soft_labels
+    from mnist_core.training import device_name, pick_device
 
     experiment = importlib.import_module(f"mnist_core.{module}").run_experiment
     with _explained_errors(out):
         target = pick_device(device)
         loaded = load_data(data, need_labels=soft_labels is None).to(target)
         if soft_labels:
-            experiment = partial(outside_teacher.run_experiment, soft_labels=soft_labels)
+            experiment = partial(run_with_soft_labels, soft_labels=soft_labels)
         elif validate:
             loaded = loaded.for_validation()
         # Found out now, and not after minutes of training.

@@ -1,7 +1,11 @@
 """A data set as normalised tensors in memory: idx files, a folder of images, or a download."""
 
+import gzip
+import math
 import os
+import struct
 import sys
+import zlib
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from http.client import HTTPException
@@ -11,8 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnist_core.errors import DataError
-from mnist_core.idx import read_idx
+from mnist_core import DataError
 from mnist_core.image_folder import Listing, list_images, read_image
 
 MEAN = 0.1307
@@ -25,6 +28,8 @@ _FOLDER_REMEDY = (
     f"Pass --data a folder that holds {', '.join(TRAIN_FILES + TEST_FILES)} (gzipped or not), "
     "or a subfolder of images for each class"
 )
+GZIP_MAGIC = b"\x1f\x8b"
+UNSIGNED_BYTE = 0x08
 
 
 @dataclass(frozen=True)
@@ -187,3 +192,37 @@ def _load_images(folder: Path, listing: Listing, need_labels: bool) -> Data:
 def _to_split(pixels: np.ndarray, labels: np.ndarray) -> Split:
     images = normalise(torch.tensor(pixels, dtype=torch.float32).div_(255))
     return Split(images.unsqueeze(1), torch.tensor(labels, dtype=torch.long))
+
+
+def read_idx(path: Path, dimensions: int) -> np.ndarray:
+    """Return the array of unsigned bytes in an idx file, gzipped or not."""
+    content = _read_bytes(path)
+    header_size = 4 + 4 * dimensions
+    if len(content) < header_size:
+        raise _damaged(path, "is cut short within its header")
+    if content[:4] != bytes([0, 0, UNSIGNED_BYTE, dimensions]):
+        raise _damaged(path, f"is not an idx file of {dimensions}-dimensional bytes")
+    shape = struct.unpack(f">{dimensions}I", content[4:header_size])
+    expected = header_size + math.prod(shape)
+    if len(content) != expected:
+        fault = "is cut short" if len(content) < expected else "is too long"
+        raise _damaged(path, f"{fault}: it has {len(content):,} bytes, not {expected:,}")
+    return np.frombuffer(content, dtype=np.uint8, offset=header_size).reshape(shape)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    # The name is no guide: some browsers unpack a download and leave its .gz on.
+    if not content.startswith(GZIP_MAGIC):
+        return content
+    try:
+        return gzip.decompress(content)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise _damaged(path, f"is cut short or corrupt ({error})") from error
+
+
+def _damaged(path: Path, fault: str) -> DataError:
+    return DataError(f"{path} {fault}. Delete it and download it again.")

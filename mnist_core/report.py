@@ -1,23 +1,53 @@
 """Repeat an experiment over seeds, and give its results as a table, results.json and plots."""
 
 import json
+import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import stats
 from torch import nn
 
 from mnist_core.checkpoint import count_weights, serialise
 from mnist_core.data import Split
-from mnist_core.gain import Gain, paired_gain
 from mnist_core.settings import Settings
 from mnist_core.training import accuracy
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Differences in points of accuracy. One seed gives no interval."""
+
+    per_seed: list[float]
+    mean: float
+    interval_95: tuple[float, float] | None
+
+    def __str__(self) -> str:
+        if self.interval_95 is None:
+            return f"{self.mean:+.2f} points (one seed, so no interval)"
+        low, high = self.interval_95
+        return (
+            f"{self.mean:+.2f} points "
+            f"(95% interval {low:+.2f} to {high:+.2f}, {len(self.per_seed)} seeds)"
+        )
+
+
+def paired_gain(method: Sequence[float], control: Sequence[float]) -> Gain:
+    """Return the mean of method − control, with its 95% t-interval."""
+    differences = [ours - theirs for ours, theirs in zip(method, control, strict=True)]
+    seeds, mean = len(differences), fmean(differences)
+    if seeds == 1:
+        return Gain(differences, mean, None)
+    standard_error = stdev(differences) / math.sqrt(seeds)
+    margin = float(stats.t.ppf(0.975, seeds - 1)) * standard_error
+    return Gain(differences, mean, (mean - margin, mean + margin))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Read the probabilities that an outside model gave the training images."""
+"""The reference experiment with an outside model's probabilities in the teacher's place."""
 
 import csv
 import unicodedata
@@ -9,11 +9,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnist_core.data import Data
-from mnist_core.errors import DataError
+from mnist_core import DataError
+from mnist_core.data import NO_LABEL, Data, Split
+from mnist_core.reference import ReferenceResults, score_nets, train_students
+from mnist_core.report import Outcome, Results, Run
+from mnist_core.training import percent_right
 
 # Ten probabilities rounded to two decimals can miss a sum of 1 by this much.
 SUM_TOLERANCE = 0.05
+
+
+def run_with_soft_labels(data: Data, run: Run, soft_labels: Path) -> Results:
+    logits = read_soft_labels(soft_labels, data)
+    labelled = bool((data.train.labels != NO_LABEL).all())
+    split = data.train if labelled else Split(data.train.images, logits.argmax(dim=1))
+    test = data.test
+    if run.scored_on == "validation":
+        kept, held = split.hold_out_rows()
+        split, test, logits = split[kept], split[held], logits[kept]
+    agreement = percent_right(logits, split.labels)
+
+    def run_seed(seed: int) -> Outcome:
+        outcome = score_nets(train_students(split, logits, run.settings, seed), test)
+        if not labelled:
+            outcome.notes.append(
+                "The training images have no labels, so each one's likeliest class stands in."
+            )
+        elif agreement < outcome.accuracies["student_normal"]:
+            outcome.notes.append(
+                f"The outside model gets {agreement:.2f}% of the training labels right, which is "
+                "worse than the plain student. Check the order of the file's rows and columns."
+            )
+        return outcome
+
+    return ReferenceResults(run).collect(run_seed)
 
 
 def read_soft_labels(path: Path, data: Data) -> Tensor:

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from mnist_core import DataError, DivergenceError
 from mnist_core.data import Split
-from mnist_core.errors import DivergenceError
 from mnist_core.loss import distillation_loss
 from mnist_core.settings import Settings
 
@@ -96,3 +96,19 @@ def _rate(step: int, steps: int) -> float:
     """The share of the full learning rate: a straight line up, and a longer one down."""
     done = (step - 0.5) / steps
     return min(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE))
+
+
+def pick_device(choice: str) -> torch.device:
+    """Turn auto, cpu or cuda into a device, set up so that a seed gives the same run each time."""
+    if choice == "cpu" or (choice == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise DataError(
+            "PyTorch finds no CUDA GPU. Pass --device cpu, or install a driver and a CUDA build."
+        )
+    torch.backends.cudnn.deterministic = True
+    return torch.device("cuda")
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

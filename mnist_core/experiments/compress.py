@@ -11,14 +11,13 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from mnist_core.cost import measure_cost
+from mnist_core.augment import Views, train_augmented_teacher
 from mnist_core.data import Data
-from mnist_core.int8 import quantise
-from mnist_core.nets import StudentNet
+from mnist_core.measures import measure_cost
+from mnist_core.nets import StudentNet, quantise
 from mnist_core.report import Outcome, Results, Run, columns, new_plot
 from mnist_core.settings import Settings
 from mnist_core.training import predict, train
-from mnist_core.views import Views, train_augmented_teacher
 
 KEPT_CHANNELS = 8
 RANKING_IMAGES = 2_000

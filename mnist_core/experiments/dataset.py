@@ -14,10 +14,10 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from mnist_core import DataError
 from mnist_core.data import Data, Split, brightness
-from mnist_core.errors import DataError
 from mnist_core.experiments.synthesis import SmallSet, synthesise
-from mnist_core.other_nets import FeatureNet
+from mnist_core.nets import FeatureNet
 from mnist_core.report import Outcome, Results, Run, new_figure, new_plot
 from mnist_core.settings import Settings
 from mnist_core.training import accuracy, train

@@ -6,12 +6,12 @@ The controls see the same views: one learns from the labels, and one from a sing
 import torch
 from matplotlib.figure import Figure
 
+from mnist_core.augment import Views, train_augmented_teacher
 from mnist_core.data import Data
 from mnist_core.nets import StudentNet
 from mnist_core.report import Outcome, Results, Run, new_plot
 from mnist_core.settings import Settings
 from mnist_core.training import percent_right, predict, train
-from mnist_core.views import Views, train_augmented_teacher
 
 TEACHERS = 3
 

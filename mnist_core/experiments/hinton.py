@@ -13,10 +13,10 @@ import torch.nn.functional as F
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
+from mnist_core import DataError
 from mnist_core.augment import jitter
 from mnist_core.data import Data, Split
-from mnist_core.errors import DataError
-from mnist_core.other_nets import DenseNet
+from mnist_core.nets import DenseNet
 from mnist_core.report import Outcome, Results, Run, columns, new_plot
 from mnist_core.settings import Settings
 from mnist_core.training import (

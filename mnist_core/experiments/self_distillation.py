@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mnist_core.data import Data, Split
 from mnist_core.loss import distillation_loss
-from mnist_core.other_nets import ExitNet
+from mnist_core.nets import ExitNet
 from mnist_core.report import Outcome, Results, Run
 from mnist_core.settings import Settings
 from mnist_core.training import Objective, accuracy, train

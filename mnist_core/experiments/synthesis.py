@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mnist_core.data import Split
-from mnist_core.other_nets import FeatureNet
+from mnist_core.nets import FeatureNet
 from mnist_core.settings import Settings
 from mnist_core.training import predict, train
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torchvision.datasets import mnist, utils
 
+from mnist_core import DataError
 from mnist_core.data import load_data
-from mnist_core.errors import DataError
 
 TRAIN_IMAGES = "train-images-idx3-ubyte.gz"
 TEST_IMAGES = "t10k-images-idx3-ubyte"

@@ -1,11 +1,10 @@
 import pytest
 import torch
 
+from mnist_core import DataError
 from mnist_core.checkpoint import load_net, serialise
-from mnist_core.errors import DataError
 from mnist_core.measures import calibration, confusion_matrix, worst_errors
-from mnist_core.nets import StudentNet
-from mnist_core.other_nets import DenseNet, ExitNet, FeatureNet
+from mnist_core.nets import DenseNet, ExitNet, FeatureNet, StudentNet
 
 LOGITS = torch.tensor([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7], [0.3, 0.7]]).log()
 LABELS = torch.tensor([0, 1, 0, 1, 1])

@@ -3,17 +3,14 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
-from mnist_core.augment import jitter, make_warps, shift, warp
+from mnist_core.augment import Views, jitter, make_warps, shift, warp
 from mnist_core.checkpoint import load_net
 from mnist_core.data import Split, load_data
 from mnist_core.experiments import dataset, hinton, mutual, self_distillation, sweep, synthesis
 from mnist_core.experiments.compress import prune
-from mnist_core.int8 import quantise
-from mnist_core.nets import StudentNet
-from mnist_core.other_nets import ExitNet
+from mnist_core.nets import ExitNet, StudentNet, quantise
 from mnist_core.settings import Settings
 from mnist_core.training import accuracy, predict
-from mnist_core.views import Views
 
 
 def weights(path):

@@ -5,8 +5,8 @@ import pytest
 import torch
 from PIL import Image
 
+from mnist_core import DataError
 from mnist_core.data import Data, Split, load_data
-from mnist_core.errors import DataError
 from mnist_core.image_folder import read_image
 from mnist_core.soft_labels import read_soft_labels
 

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from mnist_core.gain import paired_gain
-from mnist_core.report import Outcome, Results, Run
+from mnist_core.report import Outcome, Results, Run, paired_gain
 from mnist_core.settings import Settings
 
 
