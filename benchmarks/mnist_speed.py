@@ -2,7 +2,7 @@
 
 The plain way is a torchvision DataLoader with per-image transforms, nets in the default memory
 layout, and the teacher run at every step. Both sides read the files, train three nets and test
-them, on the CPU. Run it on an idle machine:
+them, on the CPU. On a busy machine, set OMP_NUM_THREADS=1 and read the ratio by CPU time:
 
     python benchmarks/mnist_speed.py --data ./mnist --epochs 1
 
@@ -29,15 +29,14 @@ from mnist_core.data import (
     STD,
     TEST_FILES,
     TRAIN_FILES,
-    Data,
     download_mnist,
     find_file,
     load_data,
 )
 from mnist_core.loss import distillation_loss
-from mnist_core.reference import train_nets
+from mnist_core.reference import train_students, train_teacher
 from mnist_core.settings import Settings
-from mnist_core.training import accuracy
+from mnist_core.training import accuracy, predict
 
 
 def plain_teacher() -> nn.Module:
@@ -96,7 +95,10 @@ def run_plain(root: Path, settings: Settings) -> list[float]:
 
 def run_ours(root: Path, settings: Settings) -> list[float]:
     data = load_data(root / "MNIST" / "raw")
-    return [accuracy(net, data.test) for net in train_nets(data, settings, seed=0).values()]
+    teacher = train_teacher(data.train, data.classes, settings, seed=0)
+    logits = predict(teacher, data.train.images)
+    students = train_students(data.train, logits, data.test, settings, seed=0)
+    return [accuracy(teacher, data.test), *(students.accuracies[name] for name in students.nets)]
 
 
 def unpack(folder: Path, root: Path) -> None:
@@ -112,7 +114,7 @@ def unpack(folder: Path, root: Path) -> None:
 def warm_up(folder: Path) -> None:
     """Check the files and take a step, so that neither side pays for torch's lazy imports."""
     data = load_data(folder)
-    train_nets(Data(data.train[:256], data.test), Settings(epochs=1), seed=0)
+    train_teacher(data.train[:256], data.classes, Settings(epochs=1), seed=0)
 
 
 def timed(

@@ -110,7 +110,8 @@ def _experiment(name: str) -> Callable[[Callable[..., None]], click.Command]:
 def reference(**options: Any) -> None:
     """Train a teacher, then a student without it and with it.
 
-    Prints the test accuracies and the gain from distillation.
+    Prints the test accuracies and the gain from distillation: after the last step, averaged over
+    the last epochs, and for students that see few images.
 
     \b
     Examples:

@@ -144,7 +144,8 @@ class Results:
 
     def table(self) -> str:
         rows = [["net", "parameters", f"{self.run.scored_on} accuracy", "by seed"]]
-        for name, scores in self.accuracies.items():
+        for name in sorted(self.accuracies, key=lambda name: name != "teacher"):
+            scores = self.accuracies[name]
             size = f"{self.parameters[name]:,}" if name in self.parameters else ""
             by_seed = " ".join(f"{score:.2f}" for score in scores)
             rows.append([name, size, f"{fmean(scores):.2f}%", by_seed])

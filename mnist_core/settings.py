@@ -22,6 +22,10 @@ class Settings:
     def scale_epochs(self, factor: float) -> "Settings":
         return replace(self, epochs=max(1, round(self.epochs * factor)))
 
+    def for_fewer_images(self, times_fewer: float) -> "Settings":
+        """Few images make few steps an epoch, so they get more epochs."""
+        return self.scale_epochs(times_fewer**0.5)
+
 
 # Seeds and epochs are as many as fit in 20 minutes on two cores, or fewer.
 DEFAULTS = {

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mnist_core import DataError
 from mnist_core.data import NO_LABEL, Data, Split
-from mnist_core.reference import ReferenceResults, score_nets, train_students
+from mnist_core.reference import ReferenceResults, compare_students
 from mnist_core.report import Outcome, Results, Run
 from mnist_core.training import percent_right
 
@@ -30,7 +30,7 @@ def run_with_soft_labels(data: Data, run: Run, soft_labels: Path) -> Results:
     agreement = percent_right(logits, split.labels)
 
     def run_seed(seed: int) -> Outcome:
-        outcome = score_nets(train_students(split, logits, run.settings, seed), test)
+        outcome = compare_students(split, logits, test, run.settings, seed)
         if not labelled:
             outcome.notes.append(
                 "The training images have no labels, so each one's likeliest class stands in."

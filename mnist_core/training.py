@@ -21,6 +21,7 @@ Objective = Callable[[Any, Tensor], Tensor]
 # Images that a net is asked about at once.
 PREDICTION_SIZE = {"cpu": 128, "cuda": 2048}
 WARM_UP_SHARE = 0.1
+LAST_EPOCHS = 3
 # Reading the loss makes the program wait for the GPU, so it is not read at every step.
 STEPS_BETWEEN_CHECKS = 100
 
@@ -42,18 +43,26 @@ def distillation_objective(split: Split, teacher_logits: Tensor, settings: Setti
 
 
 def train(
-    net: nn.Module, objective: Objective, split: Split, settings: Settings, seed: int, name: str
-) -> None:
+    net: nn.Module,
+    objective: Objective,
+    split: Split,
+    settings: Settings,
+    seed: int,
+    name: str,
+    test: Split | None = None,
+) -> list[float]:
     """Move `net` to the device of `split`, and train it in place with Adam on shuffled batches.
 
     Batch order, dropout and augmentation depend on `seed` alone. `name` labels the progress bar.
+    Returns the accuracy on `test`, if given, after each of the LAST_EPOCHS.
     """
     torch.manual_seed(seed)
     net.to(split.device).train()
     optimizer = torch.optim.AdamW(
         net.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
-    steps = settings.epochs * math.ceil(len(split) / settings.batch_size)
+    epoch_steps = math.ceil(len(split) / settings.batch_size)
+    steps, scores = settings.epochs * epoch_steps, []
     batches = _batches(split, settings, seed)
     with tqdm(batches, name, steps, unit="batch", leave=False, disable=None) as progress:
         for step, batch in enumerate(progress, start=1):
@@ -65,7 +74,11 @@ def train(
             optimizer.step()
             if (step % STEPS_BETWEEN_CHECKS == 0 or step == steps) and not loss.isfinite():
                 raise DivergenceError(f"The loss of {name} became {loss.item()}.")
+            if test and step in range(steps, 0, -epoch_steps)[:LAST_EPOCHS]:
+                scores.append(accuracy(net, test))
+                net.train()
     net.eval()
+    return scores
 
 
 @torch.no_grad()

@@ -4,7 +4,6 @@ The teacher sees every training image. The grid is scored on a validation split,
 cell on the test set.
 """
 
-import math
 from dataclasses import replace
 from itertools import product
 
@@ -13,10 +12,11 @@ import torch
 from matplotlib.figure import Figure
 
 from mnist_core.data import Data
-from mnist_core.nets import StudentNet, TeacherNet
+from mnist_core.nets import StudentNet
+from mnist_core.reference import train_teacher
 from mnist_core.report import Outcome, Results, Run, columns, new_figure, new_plot
 from mnist_core.settings import Settings
-from mnist_core.training import accuracy, distillation_objective, label_objective, predict, train
+from mnist_core.training import accuracy, distillation_objective, predict, train
 
 TEMPERATURES = (1, 3, 4, 8, 10)
 ALPHAS = (0, 0.3, 0.5, 0.7, 0.9)
@@ -28,15 +28,12 @@ GRID_SIZE = 3_000
 def run_seed(data: Data, settings: Settings, seed: int) -> Outcome:
     split, validation = data.train.hold_out()
     split = split[torch.randperm(len(split), generator=torch.Generator().manual_seed(seed))]
-    torch.manual_seed(seed)
-    teacher = TeacherNet(data.classes)
-    train(teacher, label_objective(split), split, settings, seed, "teacher")
+    teacher = train_teacher(split, data.classes, settings, seed)
     logits = predict(teacher, split.images)
 
     def student(size: int, temperature: float, alpha: float) -> StudentNet:
-        # Few images make few steps an epoch, so they get more epochs.
         cell = replace(settings, temperature=temperature, alpha=alpha)
-        cell = cell.scale_epochs(math.sqrt(len(split) / size))
+        cell = cell.for_fewer_images(len(split) / size)
         torch.manual_seed(seed)
         net, seen = StudentNet(data.classes), split[:size]
         objective = distillation_objective(seen, logits, cell)

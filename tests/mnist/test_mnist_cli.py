@@ -49,6 +49,18 @@ def test_reference_learns_and_saves_what_it_reports(reference, idx_folder, tmp_p
         assert accuracy(net, load_data(idx_folder).test) == results[name][0]
 
 
+@pytest.mark.parametrize(("few", "shown"), [(39, True), (40, False)])
+def test_few_images_are_shown_only_if_they_are_fewer(
+    reference, idx_folder, tmp_path, monkeypatch, few, shown
+):
+    monkeypatch.setattr("mnist_core.reference.FEW_IMAGES", few)
+    run = reference(idx_folder, tmp_path, "--seeds", 1, "--epochs", 2)
+    gains = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))["gains"]
+    assert f"last 2 epoch(s): {gains['last_epochs_distill']['mean']:+.2f}" in run.stdout
+    assert (f"only {few} images" in run.stdout) == ("few_images_distill" in gains) == shown
+    assert {path.stem for path in tmp_path.glob("*.pt")} == set(NETS)
+
+
 def test_missing_data_gives_the_remedy(reference, tmp_path):
     run = reference(tmp_path / "nowhere", tmp_path / "out")
     assert run.exit_code == 1

@@ -4,12 +4,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from mnist_core import reference
 from mnist_core.data import Split, load_data
 from mnist_core.loss import distillation_loss
 from mnist_core.nets import StudentNet, TeacherNet
-from mnist_core.reference import train_nets
+from mnist_core.reference import compare_students, train_teacher
 from mnist_core.settings import Settings
-from mnist_core.training import distillation_objective, label_objective, predict, train
+from mnist_core.training import accuracy, distillation_objective, label_objective, predict, train
 
 
 def by_the_recipe(net, x):
@@ -18,6 +19,15 @@ def by_the_recipe(net, x):
     for layer in convolutions:
         x = F.max_pool2d(F.relu(F.conv2d(x, layer.weight.contiguous(), layer.bias, padding=1)), 2)
     return output(F.relu(hidden(x.flatten(1))))
+
+
+def train_nets(data, settings, seed):
+    teacher = train_teacher(data.train, data.classes, settings, seed)
+    logits = predict(teacher, data.train.images)
+    return {
+        "teacher": teacher,
+        **compare_students(data.train, logits, data.test, settings, seed).nets,
+    }
 
 
 def same_weights(first, second):
@@ -77,6 +87,50 @@ def test_the_seed_decides_the_weights(idx_folder):
     for name, net in first.items():
         assert same_weights(net, again[name])
         assert not same_weights(net, other[name])
+
+
+def test_scoring_the_last_epochs_leaves_the_training_as_it_was(idx_folder):
+    data = load_data(idx_folder)
+
+    def trained(epochs, test=None):
+        torch.manual_seed(0)
+        # The teacher, because its dropout would show a net left in eval mode.
+        net, settings = TeacherNet(), Settings(epochs=epochs, batch_size=16, learning_rate=2e-4)
+        return net, train(net, label_objective(data.train), data.train, settings, 0, "net", test)
+
+    watched, scores = trained(4, data.test)
+    stopped = [trained(epochs)[0] for epochs in (2, 3, 4)]
+    assert scores == [accuracy(net, data.test) for net in stopped]
+    assert len(set(scores)) > 1
+    assert same_weights(watched, stopped[-1])
+
+
+def test_the_steadier_figure_is_the_mean_of_runs_that_stop_at_the_last_epochs(idx_folder):
+    data = load_data(idx_folder)
+    logits = 5.0 * F.one_hot((data.train.labels + 1) % 10)
+    runs = [
+        compare_students(data.train, logits, data.test, Settings(epochs=epochs), 0).accuracies
+        for epochs in (1, 2, 3)
+    ]
+    for loss in "normal", "distill":
+        finals = [run[f"student_{loss}"] for run in runs]
+        assert runs[-1][f"last_epochs_{loss}"] == pytest.approx(sum(finals) / 3)
+        assert runs[-1][f"last_epochs_{loss}"] != finals[-1]
+
+
+def test_few_images_are_drawn_from_every_class_with_their_own_soft_targets(idx_folder, monkeypatch):
+    monkeypatch.setattr(reference, "FEW_IMAGES", 30)
+    data = load_data(idx_folder)
+    # In order of class, as a folder of images is. Only the teacher knows the right answers.
+    split = data.train[data.train.labels.argsort()]
+    logits, mislabelled = (
+        9.0 * F.one_hot(split.labels),
+        Split(split.images, (split.labels + 1) % 10),
+    )
+    scores = compare_students(
+        mislabelled, logits, data.test, Settings(alpha=0, epochs=20), 0
+    ).accuracies
+    assert (scores["few_images_normal"], scores["few_images_distill"]) == (0, 100)
 
 
 def test_annealing_climbs_to_the_learning_rate_and_falls_to_nothing():
