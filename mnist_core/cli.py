@@ -30,70 +30,42 @@ def _finite(context: click.Context, parameter: click.Parameter, value: float) ->
     return value
 
 
+def _option(name: str, text: str, **details: Any) -> click.Parameter:
+    return click.Option([f"--{name}"], help=text, **details)
+
+
 def _shared_options(name: str) -> list[click.Parameter]:
+    folder = partial(_option, type=PATH, metavar="DIR")
+    devices = click.Choice(["auto", "cpu", "cuda"])
     return [
-        click.Option(
-            ["--data"],
-            type=PATH,
-            metavar="DIR",
-            help="Folder of the four idx files, gzipped or not, or with a subfolder of images "
-            "for each class. Without it MNIST is downloaded.",
+        folder(
+            "data",
+            "Folder of the four idx files, gzipped or not, or with a subfolder of images for each "
+            "class. Without it MNIST is downloaded.",
         ),
-        click.Option(
-            ["--out"],
-            type=PATH,
-            default=f"runs/{name}",
-            metavar="DIR",
-            help="Folder for results.json, the plots and any checkpoints.",
-        ),
-        click.Option(
-            ["--device"],
-            type=click.Choice(["auto", "cpu", "cuda"]),
-            default="auto",
-            help="auto takes a CUDA GPU if there is one.",
-        ),
+        folder("out", "Folder for results.json, plots and checkpoints.", default=f"runs/{name}"),
+        _option("device", "auto takes a CUDA GPU if there is one.", type=devices, default="auto"),
     ]
 
 
 def _experiment(name: str) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command with the options that every experiment takes, at this one's defaults."""
-    defaults = DEFAULTS[name]
+
+    def setting(field: str, metavar: str, kind: click.ParamType, text: str) -> click.Parameter:
+        default = getattr(DEFAULTS[name], field)
+        return _option(field, text, type=kind, metavar=metavar, default=default, callback=_finite)
+
+    count, share = click.IntRange(min=1), click.FloatRange(0, 1)
+    positive = click.FloatRange(min=0, min_open=True)
     options = [
-        click.Option(
-            ["--seeds"],
-            type=click.IntRange(min=1),
-            default=defaults.seeds,
-            metavar="N",
-            help="Repeat with seeds 0 to N-1.",
-        ),
-        click.Option(
-            ["--temperature"],
-            type=click.FloatRange(min=0, min_open=True),
-            callback=_finite,
-            default=defaults.temperature,
-            metavar="T",
-            help="Softens the probabilities in the loss.",
-        ),
-        click.Option(
-            ["--alpha"],
-            type=click.FloatRange(0, 1),
-            callback=_finite,
-            default=defaults.alpha,
-            metavar="A",
-            help="Weight of the labels; the soft targets get the rest.",
-        ),
-        click.Option(
-            ["--epochs"],
-            type=click.IntRange(min=1),
-            default=defaults.epochs,
-            metavar="N",
-            help="Passes over the training set.",
-        ),
-        click.Option(
-            ["--validate"],
+        setting("seeds", "N", count, "Repeat with seeds 0 to N-1."),
+        setting("temperature", "T", positive, "Softens the probabilities in the loss."),
+        setting("alpha", "A", share, "Weight of the labels; the soft targets get the rest."),
+        setting("epochs", "N", count, "Passes over the training set."),
+        _option(
+            "validate",
+            "Score on a held-out sixth of the training set, not the test set, to choose settings.",
             is_flag=True,
-            help="Score on a held-out sixth of the training set, not the test set, to choose "
-            "settings.",
         ),
     ]
     return main.command(name, params=[*_shared_options(name), *options])

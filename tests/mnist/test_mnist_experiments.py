@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from mnist_core.augment import Views, jitter, make_warps, shift, warp
 from mnist_core.checkpoint import load_net
 from mnist_core.data import Split, load_data
-from mnist_core.experiments import dataset, hinton, mutual, self_distillation, sweep, synthesis
+from mnist_core.experiments import dataset, hinton, mutual, self_distillation, sweep
 from mnist_core.experiments.compress import prune
 from mnist_core.nets import ExitNet, StudentNet, quantise
 from mnist_core.settings import Settings
@@ -120,9 +120,9 @@ def test_dataset_saves_learned_sets_and_skips_sizes_it_cannot_fill(
 def test_ridge_regression_agrees_with_scikit_learn():
     torch.manual_seed(0)
     known, targets, asked = torch.randn(6, 20), torch.randn(6, 3), torch.randn(4, 20)
-    ridge = synthesis.RIDGE * (known - known.mean(dim=0)).square().sum(dim=1).mean().item()
+    ridge = dataset.RIDGE * (known - known.mean(dim=0)).square().sum(dim=1).mean().item()
     expected = Ridge(ridge).fit(known.numpy(), targets.numpy()).predict(asked.numpy())
-    assert np.allclose(synthesis.ridge_predictions(known, targets, asked), expected, atol=1e-3)
+    assert np.allclose(dataset.ridge_predictions(known, targets, asked), expected, atol=1e-3)
 
 
 def test_the_typical_images_are_the_middles_of_their_clusters():
