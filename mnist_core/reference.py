@@ -54,9 +54,8 @@ def compare_students(
     outcome = train_students(split, teacher_logits, test, settings, seed)
     pairs = ["student", "last_epochs"]
     if len(split) > FEW_IMAGES:
-        rows = torch.randperm(len(split), generator=torch.Generator().manual_seed(seed))[
-            :FEW_IMAGES
-        ]
+        torch.manual_seed(seed)
+        rows = torch.randperm(len(split))[:FEW_IMAGES]
         longer = settings.for_fewer_images(len(split) / FEW_IMAGES)
         few = train_students(split[rows], teacher_logits[rows], test, longer, seed)
         for loss in "normal", "distill":
