@@ -33,8 +33,9 @@ from kb_distill.text.squad import RIGHT, best_f1
 
 WEIGHTS = {"own_log_prob": 0.2, "hit_gap": 0.2, "sentence_gap": 0.1, "echo": 1, "nearness": 1}
 ODDS = {"mass": 0.05, "agreement": 0.05, "relevance": 0.02, "own_silence": 0.05, "shift": 0.1}
-DECLINING = {"students_say": 0.5, "uncovered": 1}
-REFUSAL = 2  # how many declined questions a refused one costs
+# No greater say is tried, since training on a book moves the student's odds.
+SAYS, CUTS = (2.0, 1.5, 1.0, 0.5), (1.0, 0.0, -1.0, -2.0, -3.0, -4.0)
+REFUSAL = 0.3  # in declined questions; there are about eight answerable ones to each of the others
 MOST_WRONG = 0.08  # of the phrases that it gives alone
 TO_THE_TEACHER = 3  # the band of coverage, above what is declined
 LONGEST_PHRASE = 10  # words; a file whose usual answer is longer has whole sentences
@@ -110,7 +111,8 @@ def fit(cases: list[Case], student: Student, start: Policy) -> tuple[Shifted, ve
 
     policy = climb(Shifted(**vars(start)), WEIGHTS, f1, clear_gain=1.0)
     policy = climb(policy, ODDS, likelihood, clear_gain=0.001)
-    policy = climb(policy, DECLINING, declining, clear_gain=1)
+    grid = (replace(policy, students_say=say, uncovered=cut) for say in SAYS for cut in CUTS)
+    policy = max(grid, key=declining)
     policy = replace(policy, covered=policy.uncovered + TO_THE_TEACHER)
 
     read_all = [
