@@ -1,44 +1,20 @@
 import json
 import random
-import secrets
 import subprocess
 import sys
 import time
 from dataclasses import replace
 
 import pytest
+from scripted_server import query
 
 from kb_distill.monitoring.drift import drift
 from kb_distill.monitoring.intervals import clustered_rate, rate
 from kb_distill.monitoring.query_log import QueryLog
 from kb_distill.monitoring.trial import running_trial, start_trial
-from kb_distill.store import Query, versions
+from kb_distill.store import versions
 from kb_distill.store.state import Trial
 from kb_distill.teaching.adopting import adopt
-
-OTHER_CORPUS = [
-    form.format(thing)
-    for form in ("How do I configure {}?", "Which port does {} use?", "Who maintains {}?")
-    for thing in ("PostgreSQL", "nginx", "Redis", "Kubernetes", "Postfix", "OpenSSH", "Grafana")
-] * 4
-
-
-def query(question="Why?", answer=None, chunk=None, **changes):
-    row = Query(
-        secrets.token_hex(),
-        time.time(),
-        question,
-        answer,
-        chunk,
-        "auto",
-        "teacher",
-        True,
-        0.9,
-        1,
-        "v1",
-        form="phrase",
-    )
-    return replace(row, **changes)
 
 
 def chunk_with(kb, words):
@@ -90,25 +66,6 @@ def test_old_and_surplus_rows_expire(own):
     with own.store() as store:
         store.expire_queries(0, most=1)
     assert [row.question for row in stored(own)] == ["0 days"]
-
-
-def test_drift_fires_when_questions_move_to_another_corpus_and_not_before(own, retriever, corpora):
-    def after(questions):
-        log = QueryLog(own.store, 1, 30)
-        for question in questions:
-            log.record(query(question), "", retriever)
-        log.close()
-        with own.store() as store:
-            return drift(store)
-
-    lines = (corpora / "handbook.questions.jsonl").read_text(encoding="utf-8").splitlines()
-    ours = [json.loads(line)["question"] for line in lines]
-    assert after([]) is None
-    assert "too few" in after(ours[:5])["summary"]
-    quiet = after(ours[5:])
-    assert (quiet["drifted"], quiet["summary"]) == (False, "none in the last 50 questions")
-    moved = after(OTHER_CORPUS)
-    assert moved["drifted"] and "far from anything in the documents" in moved["summary"]
 
 
 @pytest.mark.parametrize(

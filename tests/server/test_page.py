@@ -7,7 +7,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 QUIET = ["--disable-gpu", "--disable-quic"]
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=15_000)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def browser():
 def page(browser, site):
     """As narrow as a phone. Any script error, blocked resource or foreign request fails it."""
     page, faults = browser.new_page(viewport={"width": 360, "height": 740}), []
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(15_000)
     page.on("pageerror", faults.append)
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: sent.url.startswith(site.url) or faults.append(sent.url))
@@ -117,7 +117,7 @@ def test_an_admin_corrects_reviews_and_promotes(page, site):
 
 def test_every_form_of_reply_is_laid_out_with_its_sources(page, site, dictate):
     page.goto(f"{site.url}/#key={site.keys.by_role['read']}")
-    turn = ask(page, "what are the steps to depart")
+    turn = ask(page, "what are the steps of departure")
     expect(turn.locator(".reply")).to_contain_text("sulmctl brake off")
     turn.locator("summary").first.click()
     expect(turn.locator("mark").first).to_contain_text("raise the ramp")

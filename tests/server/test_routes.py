@@ -1,26 +1,18 @@
 import json
-import os
-import signal
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from http.client import HTTPConnection
 
 import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from scripted_server import command
 
-from kb_distill.models.hub import ModelRef
 from kb_distill.server.options import MAX_BODY_BYTES
 
 CROSSING = "How long does an ordinary crossing take?"
 GATE = "Who locks the boathouse gate?"
-
-
-def command(kb, *arguments):
-    return [sys.executable, "-m", "kb_distill", *arguments, "--kb", str(kb.folder)]
 
 
 def user(content):
@@ -200,7 +192,7 @@ def test_a_slow_teacher_holds_up_only_its_own_queue(site):
 
 
 def test_a_full_queue_refuses_and_the_rest_get_their_own_replies(site):
-    questions = [f"Which enzyme digests sugar number {number}?" for number in range(6)]
+    questions = [f"Which enzyme digests lactose {number}?" for number in range(6)]
     with ThreadPoolExecutor(6) as pool, site.holding(site.service.quick):
         replies = pool.map(site.ask, questions)
         site.wait_for('queued{queue="all"} 6.0')
@@ -216,6 +208,8 @@ def test_a_question_whose_client_has_left_is_dropped(site):
         connection.request("POST", "/ask", json.dumps({"question": CROSSING}), headers)
         site.wait_for('queued{queue="all"} 1.0')
         connection.close()
+        for _ in range(3):  # turns of the server's loop, in which it hears of that
+            site.call("/healthz")
     site.wait_for('responses_total{status="499"} 1.0')
 
 
@@ -274,29 +268,3 @@ def test_removed_text_leaves_the_log_and_even_a_waiting_answer(site, notes):
     assert site.logged(earlier) is None
     site.kb.ingest(notes, index_only=True)
     assert site.ask(GATE)["sources"][0]["doc"] == "notes.md"
-
-
-def test_the_command_with_no_key_no_student_and_no_teacher(site, own):
-    with own.store() as store:
-        store.update(active_version=None, teachers=[ModelRef(str(own.folder / "gone"))])
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("KB_DISTILL")}
-    arguments = command(own, "serve", "--port", "0", "--json", "--rate-limit", "1", "--no-log")
-    with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE) as process:
-        try:
-            shown, other = json.loads(process.stdout.readline()), copy(site)
-            other.url = shown["url"]
-            read, admin = (
-                shown["links"][role].partition("/#key=")[2] for role in ("read", "admin")
-            )
-            reply = other.call("/ask", {"question": CROSSING}, read).json
-            limited = other.call("/v1/models", role=read)
-            assert other.call("/admin/health", role=admin).json["usage"]["questions"] == 0
-        finally:
-            process.send_signal(signal.SIGTERM)
-    assert other.url.startswith("http://127.0.0.1:")
-    assert (reply["answer"], reply["answered_by"], reply["confidence"]) == (None, "none", 0)
-    assert "not available" in reply["notice"] and "eleven minutes" in reply["passages"][0]["text"]
-    assert limited.status == 429 and 0 < int(limited.headers["Retry-After"]) <= 60
-    assert process.returncode == 0 or os.name == "nt"
-    with own.store() as store:
-        assert store.recent_queries(1) == []

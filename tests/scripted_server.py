@@ -1,0 +1,138 @@
+"""A real server on loopback, with scripted models behind it."""
+
+import json
+import secrets
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+from scripted_ingest import FACT, Reader, World
+
+from kb_distill.answering import answerer
+from kb_distill.answering.choosing import nearness
+from kb_distill.answering.reader import Proposal, Proposals
+from kb_distill.core.policy import POLICY
+from kb_distill.server.access import Keys
+from kb_distill.server.options import Options
+from kb_distill.server.running import Server
+from kb_distill.store import Query
+
+KEYS = Keys({"read": "read-key-of-the-tests", "admin": "admin-key-of-the-tests"}, [])
+WRITER = SimpleNamespace(words=200, write=None)  # until a test dictates
+
+
+@dataclass
+class Response:
+    status: int
+    headers: object
+    text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+class Site:
+    keys = KEYS
+
+    def __init__(self, kb, server):
+        self.kb, self.url, self.service = kb, server.url, server.service
+
+    def call(self, path, body=None, role="read", method=None, **headers):
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        if role:
+            headers["Authorization"] = f"Bearer {KEYS.by_role.get(role, role)}"
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
+        try:
+            response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return Response(response.status, response.headers, response.read().decode())
+
+    def ask(self, question, **more):
+        response = self.call("/ask", {"question": question, **more})
+        assert response.status == 200, response.text
+        return response.json
+
+    def logged(self, reply):
+        self.service.log.rate("", True, None)  # which waits for the writes before it
+        with self.kb.store() as store:
+            return store.query(reply["id"])
+
+    def wait_for(self, metric):
+        for _ in range(1200):
+            if f"\nkb_distill_{metric}\n" in self.call("/metrics").text:
+                return
+            time.sleep(0.1)
+        raise AssertionError(f"The metrics never showed {metric}.")
+
+    @contextmanager
+    def holding(self, line):
+        """Stands for a model that takes as long as the test likes."""
+        started, done = threading.Event(), threading.Event()
+        threading.Thread(target=line.run, args=[lambda: started.set() or done.wait()]).start()
+        started.wait()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+class Knowing(Reader):
+    """A reader that is sure of these phrases wherever they stand."""
+
+    PHRASES = ("eleven minutes", "the harbour steward", "green", "Mellick No. 6", "Patient Heron")
+
+    def propose(self, question, chunk):
+        if FACT.search(chunk.text):
+            return super().propose(question, chunk)
+        known = [phrase for phrase in self.PHRASES if phrase in chunk.text] or [chunk.text[:20]]
+        best = max(known, key=lambda phrase: nearness(question, phrase, chunk.text, POLICY))
+        return Proposals([Proposal(best, 0.0)], silent=0.0)
+
+
+def script(monkeypatch):
+    world = World(monkeypatch, starter=True)
+    monkeypatch.setattr(answerer, "student_reader", lambda *_: Knowing())
+    monkeypatch.setattr(answerer, "untrained", lambda *_: (Knowing(), WRITER))
+    return world
+
+
+@contextmanager
+def serving(kb, **options):
+    server = Server(kb, Options(port=0, rate_limit=100_000, **options), KEYS)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield Site(kb, server)
+    finally:
+        server.stop()
+        thread.join()
+
+
+def query(question="Why?", answer=None, chunk=None, **changes):
+    row = Query(
+        secrets.token_hex(),
+        time.time(),
+        question,
+        answer,
+        chunk,
+        "auto",
+        "teacher",
+        True,
+        0.9,
+        1,
+        "v1",
+        form="phrase",
+    )
+    return replace(row, **changes)
+
+
+def command(kb, *arguments):
+    return [sys.executable, "-m", "kb_distill", *arguments, "--kb", str(kb.folder)]
