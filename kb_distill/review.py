@@ -87,15 +87,17 @@ def edit(store: Store, id: int, question: str, answer: str) -> int:
     return store.edit_pair(id, question, answer)
 
 
-def attach(
-    store: Store, retriever: "Retriever", question: str, answer: str, kind: str | None = None
-) -> int:
-    """Stores a pair for training, on the chunk that bears its answer out, and returns its id.
+def attach(store: Store, retriever: "Retriever", question: str, answer: str) -> int:
+    """Stores a pair for training, on the chunk that bears its answer out, and returns its id."""
+    return attach_to(store, supporting_chunks(retriever, question, answer)[0], question, answer)
 
-    It replaces any pair of that chunk with the same question.
-    """
+
+def attach_to(
+    store: Store, chunk: StoredChunk, question: str, answer: str, kind: str | None = None
+) -> int:
+    """It replaces any pair of that chunk with the same question."""
     question, answer = _checked(question, answer)
-    chunk, key = _supporting_chunk(retriever, question, answer), question_key(question)
+    key = question_key(question)
     with store.transaction():
         for pair in store.pairs():
             if pair.chunk == chunk.id and question_key(pair.question) == key:
@@ -125,10 +127,12 @@ def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Questio
     return Imported(ids, unsupported, len(held_out - _held_out_chunks(store)))
 
 
-def _supporting_chunk(retriever: "Retriever", question: str, answer: str) -> StoredChunk:
+def supporting_chunks(retriever: "Retriever", question: str, answer: str) -> list[StoredChunk]:
+    """At least one, the likeliest first."""
     from kb_distill.answering.routing import best_relevance
     from kb_distill.retrieval.search import SHORTLIST
 
+    question, answer = _checked(question, answer)
     # The words of a yes or no prove nothing, so its passage must be clearly about the question.
     bare = is_yes_or_no(answer)
     least = POLICY.doubtful if bare else POLICY.irrelevant
@@ -136,7 +140,7 @@ def _supporting_chunk(retriever: "Retriever", question: str, answer: str) -> Sto
     chunks = [hit.chunk for hit in hits if best_relevance([hit]) >= least]
     verbatim = [chunk for chunk in chunks if bare or contains(chunk.text, answer)]
     if found := verbatim or [chunk for chunk in chunks if is_grounded(answer, chunk)]:
-        return found[0]
+        return found
     raise KBError(
         "No passage about that question bears the answer out. Use the documents' own words; "
         "`kb-distill search` shows the passages."

@@ -1,6 +1,8 @@
 """A real server on loopback, with scripted models behind it."""
 
 import json
+import multiprocessing
+import os
 import secrets
 import sys
 import threading
@@ -9,14 +11,19 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from http.client import HTTPConnection
 from types import SimpleNamespace
+from urllib.parse import urlencode
 
+import pytest
 from scripted_ingest import FACT, Reader, World
 
 from kb_distill.answering import answerer
 from kb_distill.answering.choosing import nearness
 from kb_distill.answering.reader import Proposal, Proposals
+from kb_distill.core import progress
 from kb_distill.core.policy import POLICY
+from kb_distill.server import ingest_process, ingests, lengths
 from kb_distill.server.access import Keys
 from kb_distill.server.options import Options
 from kb_distill.server.running import Server
@@ -66,11 +73,30 @@ class Site:
             return store.query(reply["id"])
 
     def wait_for(self, metric):
-        for _ in range(1200):
-            if f"\nkb_distill_{metric}\n" in self.call("/metrics").text:
-                return
-            time.sleep(0.1)
-        raise AssertionError(f"The metrics never showed {metric}.")
+        eventually(lambda: f"\nkb_distill_{metric}\n" in self.call("/metrics").text)
+
+    def admin(self, path, body=None, method=None):
+        return self.call(f"/admin/{path}", body, "admin", method)
+
+    def upload(self, name, data, **more):
+        data = data.encode() if isinstance(data, str) else data
+        return self.admin(f"documents?{urlencode({'name': name, **more})}", data, "PUT")
+
+    def idle(self):
+        """The state of the ingests, once they have ended."""
+        return eventually(lambda: not (state := self.admin("ingest").json)["doing"] and state)
+
+    def documents(self):
+        return {row["name"]: row for row in self.admin("documents").json["documents"]}
+
+    def connect(self, method, path, length, role="admin"):
+        """A request whose body is still to be sent."""
+        connection = HTTPConnection(self.url.removeprefix("http://"), timeout=120)
+        connection.putrequest(method, path)
+        connection.putheader("Authorization", f"Bearer {KEYS.by_role[role]}")
+        connection.putheader("Content-Length", length)
+        connection.endheaders()
+        return connection
 
     @contextmanager
     def holding(self, line):
@@ -101,7 +127,39 @@ def script(monkeypatch):
     world = World(monkeypatch, starter=True)
     monkeypatch.setattr(answerer, "student_reader", lambda *_: Knowing())
     monkeypatch.setattr(answerer, "untrained", lambda *_: (Knowing(), WRITER))
+    monkeypatch.setattr(lengths, "on_disk", lambda ref: None)
+    monkeypatch.setattr(ingest_process, "run", scripted_process)
+    if "forkserver" in multiprocessing.get_all_start_methods():  # so that torch is imported once
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(
+            ["kb_distill.pipeline.training", "transformers.models.llama"]
+        )
+        monkeypatch.setattr(ingests, "_PROCESSES", context)
     return world
+
+
+def scripted_process(folder, *arguments, run=ingest_process.run):
+    """Beside the knowledge base, a file `hold` keeps the teacher at work, and `crash` ends it."""
+
+    def obey(news):
+        if (folder.parent / "crash").exists():
+            os._exit(9)
+        while getattr(news, "stage", "") == "Labelling" and (folder.parent / "hold").exists():
+            if len(world.requests) < 4:
+                return
+            time.sleep(0.05)
+
+    world = script(pytest.MonkeyPatch())
+    progress.listeners.append(obey)
+    run(folder, *arguments)
+
+
+def eventually(condition):
+    for _ in range(1800):
+        if found := condition():
+            return found
+        time.sleep(0.1)
+    raise AssertionError("It never happened.")
 
 
 @contextmanager

@@ -33,6 +33,15 @@ _written_option = click.option(
     "--written", is_flag=True, help="The teacher writes the reply from the passages."
 )
 
+_CHAT_HELP = """Ask in your own words, and the reply cites the pages that support it.
+
+  A fact or steps  How do I reset it?
+  A follow-up      And on Windows?
+  A summary        What is this about?  Summarise chapter 2.
+  A place          Which section covers backups?
+
+exit, or the end of the input, leaves. `kb-distill --help` lists the other commands."""
+
 
 def _skip_collections() -> None:
     """For one question, the collector would only walk torch's imports, again and again."""
@@ -91,14 +100,16 @@ def chat(kb: KnowledgeBase, as_json: bool, route: str, written: bool) -> None:
     A follow-up, such as "and on Windows?", is understood. Type exit, or end the input, to leave.
     """
     kb.load()
-    say("Ask a question, or type exit.")
+    say("Ask a question, or type help or exit.")
     history: list[Answer] = []
     while True:
         click.echo("\n> ", nl=False, err=True)
         line = sys.stdin.readline()
         if not line or line.strip().lower() in ("exit", "quit"):
             break
-        if line.strip():
+        if line.strip().lower().strip("/-!.") in ("help", "?"):
+            say(_CHAT_HELP)
+        elif line.strip():
             try:
                 options = {"route": route, "written": written, "history": history}
                 history.append(_reply(kb, as_json, line.strip(), **options))

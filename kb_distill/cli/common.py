@@ -10,12 +10,15 @@ from typing import Any
 
 import click
 
+from kb_distill.cli.help_pages import Command, Commands
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import printable, say
 from kb_distill.knowledge_base import KnowledgeBase
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(package_name="kb-distill")
 def main() -> None:
     """Distil documents into a small model that answers from them.
@@ -31,7 +34,7 @@ def main() -> None:
 def command(function: Callable[..., None]) -> click.Command:
     """Adds what every command has: its options, and errors without a traceback."""
 
-    @main.command()
+    @main.command(cls=Command)
     @click.option(
         "--kb",
         type=click.Path(path_type=Path),

@@ -1,4 +1,4 @@
-"""The command that puts a knowledge base in front of people."""
+"""The commands that put a knowledge base in front of people and their assistants."""
 
 import os
 import signal
@@ -13,10 +13,14 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.server.access import VARIABLES, choose_keys
 from kb_distill.server.options import Options
 
-_ROLES = {"read": "To ask", "admin": "To ask, review and promote"}
+_ROLES = {"read": "To ask", "admin": "To ask, add documents and review"}
 
 
 @command
+@click.option(
+    "--watch", type=click.Path(path_type=Path), help="A folder whose documents are followed."
+)
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Pass over these, in that folder.")
 @click.option("--host", default=Options.host, help="0.0.0.0 lets other machines in.")
 @click.option("--port", type=click.IntRange(0, 65535), default=Options.port, help="0 picks one.")
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Another name to answer to.")
@@ -45,7 +49,7 @@ _ROLES = {"read": "To ask", "admin": "To ask, review and promote"}
 def serve(kb: KnowledgeBase, as_json: bool, **chosen: Any) -> None:
     """Serve the web page and an OpenAI-compatible API.
 
-    The key to ask is $KB_DISTILL_API_KEY, and the key to review and promote is
+    The key to ask is $KB_DISTILL_API_KEY, and the key to add documents and review is
     $KB_DISTILL_ADMIN_KEY. Without the first, keys are generated and shown as links.
     """
     from kb_distill.server.running import Server
@@ -65,3 +69,15 @@ def serve(kb: KnowledgeBase, as_json: bool, **chosen: Any) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         server.run()
+
+
+@command
+def mcp(kb: KnowledgeBase, as_json: bool) -> None:
+    """Give an assistant the tools ask and search, over MCP.
+
+    The assistant starts this command, and speaks to it on standard input and output. Give --kb as
+    an absolute path.
+    """
+    from kb_distill.server.mcp_tools import build_server
+
+    build_server(kb).run()

@@ -4,12 +4,30 @@ import math
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from tqdm import tqdm
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: float  # from 0 to 1
+    note: str = ""
+    seconds_left: float | None = None
+
+
+# Each is also given every message and step, for a display other than the terminal.
+listeners: list[Callable[[str | Progress], None]] = []
+
+
+def _tell(news: str | Progress) -> None:
+    for listener in listeners:
+        listener(news)
 
 
 def printable(text: str) -> str:
@@ -19,6 +37,7 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     tqdm.write(printable(message), file=sys.stderr)
+    _tell(message)
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
@@ -33,8 +52,8 @@ def duration(seconds: float) -> str:
 class Stage:
     """Work that ends when it is done or at its deadline, whichever comes first."""
 
-    def __init__(self, bar: tqdm, deadline: float) -> None:
-        self._bar = bar
+    def __init__(self, name: str, bar: tqdm, deadline: float) -> None:
+        self._name, self._bar = name, bar
         self._start = self._last = time.monotonic()
         self._deadline = deadline
         self._steps = 0
@@ -54,7 +73,10 @@ class Stage:
         self._steps += 1
         self._last = time.monotonic()
         self._bar.set_postfix_str(note, refresh=False)
-        self._bar.update(min(1.0, max(done, self.time_used)) - self._bar.n)
+        done = min(1.0, max(done, self.time_used))
+        self._bar.update(done - self._bar.n)
+        left = (self._last - self._start) * (1 - done) / done if done else None
+        _tell(Progress(self._name, done, note, left))
 
 
 @contextmanager
@@ -70,4 +92,5 @@ def stage(name: str, deadline: float = math.inf) -> Iterator[Stage]:
         maxinterval=60,
         bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed}, {remaining} left{postfix}",
     ) as bar:
-        yield Stage(bar, deadline)
+        _tell(Progress(name, 0.0))
+        yield Stage(name, bar, deadline)

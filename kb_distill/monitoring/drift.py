@@ -79,7 +79,7 @@ def _far(recent: Sequence[Query]) -> Signal | None:
 
 def _fallback(read: Sequence[Query], version: Version) -> Signal | None:
     found = version.calibration
-    if len(read) < FEWEST or version.threshold is None:
+    if len(read) < FEWEST or version.threshold is None or not found.questions:
         return None
     then = rate(1 - found.share / 100, found.questions)
     now, limit = (
@@ -92,7 +92,7 @@ def _fallback(read: Sequence[Query], version: Version) -> Signal | None:
 
 def _confidence(read: Sequence[Query], version: Version) -> Signal | None:
     found = version.calibration
-    if len(read) < FEWEST or found.confidence is None:
+    if len(read) < FEWEST or found.confidence is None or not found.questions:
         return None
     values = [100 * (query.student_confidence or 0) for query in read]
     mean, spread, then = fmean(values), stdev(values), 100 * found.confidence

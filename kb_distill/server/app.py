@@ -1,9 +1,10 @@
 """Puts the routes together, behind the guard."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, Response
 from starlette.exceptions import HTTPException
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp
 
 from kb_distill.core.errors import KBError
 from kb_distill.knowledge_base import KnowledgeBase
-from kb_distill.server import admin, asking, chat
+from kb_distill.server import asking, chat, health, reviewing, viewer
 from kb_distill.server.access import Keys
 from kb_distill.server.guard import Guard
 from kb_distill.server.options import Options
@@ -29,10 +30,24 @@ _TYPES = {
 }
 
 
-def build_app(kb: KnowledgeBase, service: AnswerService, options: Options, keys: Keys) -> ASGIApp:
+def build_app(
+    kb: KnowledgeBase,
+    service: AnswerService,
+    documents: APIRouter,
+    options: Options,
+    keys: Keys,
+    stopping: Callable[[], bool],
+) -> ASGIApp:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     ask = asking.asker(service, options.queue)
-    for router in (asking.routes(kb, service, ask), chat.routes(ask), admin.routes(kb, service)):
+    for router in (
+        asking.routes(kb, service, ask),
+        chat.routes(kb, service.deny, ask),
+        viewer.routes(kb, service.deny),
+        reviewing.routes(kb, service),
+        health.routes(kb, service),
+        documents,
+    ):
         app.include_router(router)
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
@@ -52,7 +67,7 @@ def build_app(kb: KnowledgeBase, service: AnswerService, options: Options, keys:
     expected = Refusal, KBError, HTTPException, RequestValidationError, ClientDisconnect
     for kind in (*expected, Exception):
         app.add_exception_handler(kind, _refuse)
-    return Guard(app, options, keys, service.metrics)
+    return Guard(app, options, keys, service.metrics, stopping)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import random
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
@@ -22,14 +21,15 @@ from kb_distill.review import MAX_ANSWER_CHARS
 from kb_distill.server.refusals import Refusal, json_body
 from kb_distill.server.replies import Reply, Sentence
 from kb_distill.server.service import AnswerService, Asked
-from kb_distill.store.pairs import ASKED
+from kb_distill.server.suggestions import suggest
 from kb_distill.text.question_file import as_typed
 
 Events = AsyncGenerator[Sentence | Reply, None]  # the last is the reply
 # Gives the first event and the rest. Unless it is told to stream, the first is the reply.
 Ask = Callable[[Request, Asked, bool], Awaitable[tuple[Sentence | Reply, Events]]]
 
-_EXAMPLES, _DOCUMENTS = 3, 5  # that the page shows
+DONE = "data: [DONE]\n\n"
+_DOCUMENTS = 5  # that the page shows
 
 
 class Question(BaseModel):
@@ -85,6 +85,10 @@ def asker(service: AnswerService, queue: int) -> Ask:
     return ask
 
 
+def as_events(records: Iterable[dict[str, Any]]) -> str:
+    return "".join(f"data: {json.dumps(record)}\n\n" for record in records)
+
+
 def event_stream(
     first: Sentence | Reply,
     rest: Events,
@@ -92,18 +96,15 @@ def event_stream(
 ) -> StreamingResponse:
     """Server-sent events, which end as OpenAI's do."""
 
-    def lines(records: Iterable[dict[str, Any]]) -> str:
-        return "".join(f"data: {json.dumps(record)}\n\n" for record in records)
-
     async def body() -> AsyncIterator[str]:
         async with aclosing(rest):
-            yield lines(as_json(first))
+            yield as_events(as_json(first))
             try:
                 async for event in rest:
-                    yield lines(as_json(event))
+                    yield as_events(as_json(event))
             except Refusal as refusal:
-                yield lines([refusal.as_json()])
-        yield "data: [DONE]\n\n"
+                yield as_events([refusal.as_json()])
+        yield DONE
 
     return StreamingResponse(body(), media_type="text/event-stream")
 
@@ -135,16 +136,13 @@ def routes(kb: KnowledgeBase, service: AnswerService, ask: Ask) -> APIRouter:
     def about(request: Request) -> Any:
         with kb.store() as store:
             names = [document.name for document in store.documents()]
-            # Not the pairs that came from people, whose questions are nobody else's business.
-            written = [p.question for p in store.pairs() if p.kind != ASKED and p.review is None]
-        short = [question for question in written if len(question) < 70]
-        drawn = random.sample(short, min(len(short), 4 * _EXAMPLES))
+            examples = suggest(store, service.deny)
         return {
             "role": request.state.role,
             "logging": service.log.on,
             "documents": len(names),
             "names": [service.deny.filter(name) for name in names[:_DOCUMENTS]],
-            "examples": [text for text in drawn if service.deny.filter(text) == text][:_EXAMPLES],
+            "examples": examples,
         }
 
     @router.get("/metrics")

@@ -18,10 +18,11 @@ class DenyList:
     def __init__(self, phrases: Iterable[str] = ()) -> None:
         folded = {_fold(phrase)[0].strip() for phrase in phrases} - {""}
         self._patterns = {phrase: _whole(phrase) for phrase in folded}
+        self.on = bool(folded)
 
     def filter(self, text: str) -> str:
         """The length stays the same, so that a place in the text stays where it was."""
-        if not self._patterns:
+        if not self.on:
             return text
         (view, origins), shown = _fold(text), list(text)
         for phrase, pattern in self._patterns.items():

@@ -1,16 +1,19 @@
 """Stands before every route, so that a new one is closed until it is opened here."""
 
+from collections.abc import Callable
+
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kb_distill.server.access import VARIABLES, Keys, RateLimit, host_allowed
+from kb_distill.server.bodies import bounded, check_size
 from kb_distill.server.metrics import Metrics
-from kb_distill.server.options import MAX_BODY_BYTES, Options
+from kb_distill.server.options import Options
 from kb_distill.server.refusals import Refusal
 
 _POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'"
 _PAGE_POLICY = (
-    f"{_POLICY}; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    f"{_POLICY}; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "frame-src 'self'; frame-ancestors 'none'"
 )
 # The report brings its styles and pictures inline, so it gets a frame in which no script runs.
@@ -24,20 +27,18 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, options: Options, keys: Keys, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        options: Options,
+        keys: Keys,
+        metrics: Metrics,
+        stopping: Callable[[], bool],
+    ) -> None:
         self._app, self._options, self._keys, self._metrics = app, options, keys, metrics
-        self._limit = RateLimit(options.rate_limit)
+        self._limit, self._stopping = RateLimit(options.rate_limit), stopping
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
-
-        async def receive_limited() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            _check_size(received)
-            return message
-
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 policy = _REPORT_POLICY if scope["path"] == _REPORT_FRAME else _PAGE_POLICY
@@ -52,7 +53,7 @@ class Guard:
         except Refusal as refusal:
             await refusal.response()(scope, receive, send_guarded)
         else:
-            await self._app(scope, receive_limited, send_guarded)
+            await self._app(scope, bounded(scope, receive, self._stopping), send_guarded)
 
     def _admit(self, scope: Scope) -> None:
         headers, path = Headers(scope=scope), scope["path"]
@@ -71,11 +72,5 @@ class Guard:
         if path != "/metrics" and (wait := self._limit.wait(role)):
             message = f"This key may send {self._options.rate_limit} requests a minute. Slow down."
             raise Refusal(429, "rate_limit_exceeded", message, wait=wait)
-        _check_size(int(headers.get("content-length", 0)))
+        check_size(scope, int(headers.get("content-length", 0)))
         scope.setdefault("state", {})["role"] = role
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        message = f"The request is over {MAX_BODY_BYTES >> 20} MiB. Send less of the conversation."
-        raise Refusal(413, "request_too_large", message)

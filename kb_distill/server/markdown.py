@@ -6,7 +6,7 @@ Nothing from a document is obeyed as markup: prose is escaped, and code and tabl
 import re
 from collections.abc import Sequence
 
-from kb_distill.core.results import Answer, Layout, Source
+from kb_distill.core.results import Answer, Layout, Nearby, Source
 from kb_distill.text.sentences import LIST_MARKER
 from kb_distill.text.wording import NEAREST, by_place, byline, notes, places
 
@@ -31,8 +31,7 @@ class Renderer:
 
     def rest(self, answer: Answer, notice: str | None = None) -> str:
         if answer.reply is None:
-            nearest = [_quoted(_prose(n.text), places([n])) for n in answer.nearest]
-            blocks = [notice or NEAREST, *nearest]
+            blocks = [notice or NEAREST, *map(quoted_passage, answer.nearest)]
         elif answer.form == "written":
             blocks = ["" if self._numbers else self._sentences(answer)]
             blocks += [
@@ -58,6 +57,10 @@ class Renderer:
             self.sentence(part.text, part.layout, [answer.sources[n] for n in part.sources])
             for part in answer.parts
         )
+
+
+def quoted_passage(passage: Nearby) -> str:
+    return _quoted(_prose(passage.text), places([passage]))
 
 
 def _part(text: str, layout: Layout) -> str:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-MAX_BODY_BYTES = 1 << 20  # a chat front end sends the whole conversation every time
+MAX_BODY_BYTES = 1 << 20
+MAX_CHAT_BYTES = 50 << 20  # a front end sends the whole conversation every time, photos and all
+MAX_UPLOAD_BYTES = 200 << 20
 
 
 @dataclass(frozen=True)
@@ -19,3 +21,5 @@ class Options:
     log_days: float = 30.0
     candidate: str | None = None
     share: float = 0.2
+    watch: Path | None = None
+    exclude: tuple[str, ...] = ()  # globs, in the watched folder

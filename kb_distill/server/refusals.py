@@ -33,6 +33,8 @@ class Refusal(Exception):
         headers = {"Retry-After": str(math.ceil(self._wait))} if self._wait else {}
         if self.status == 401:
             headers["WWW-Authenticate"] = "Bearer"
+        if self.status == 408:
+            headers["Connection"] = "close"
         return JSONResponse(self.as_json(), self.status, headers)
 
 

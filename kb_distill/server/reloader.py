@@ -8,6 +8,7 @@ from kb_distill.core.errors import KBError
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.monitoring.trial import end_trial, running_trial
 from kb_distill.retrieval.search import Retriever
+from kb_distill.server.lengths import TokenLimit
 from kb_distill.store.state import Trial
 from kb_distill.store.versions import Version, active_version, find_version
 
@@ -19,6 +20,7 @@ class Snapshot:
     index: str  # a digest
     answerer: Answerer
     retriever: Retriever
+    limit: TokenLimit
     active: str | None
     trial: Trial | None
     versions: dict[str, Version]  # the active one, and a trial's candidate
@@ -47,12 +49,13 @@ class Reloader:
                 end_trial(store)
             if index != self._index and not store.documents():
                 raise KBError(
-                    "The knowledge base holds no documents. Run `kb-distill ingest PATH`."
+                    "The knowledge base holds no documents. Add some in the page's Documents "
+                    "view, or run `kb-distill ingest PATH`."
                 )
             # An answerer holds on to its models, and to the masking of what a teacher is sent.
             models = state.teachers, state.student, state.language, state.mask
             if self._answerer is None or models != self._models:
-                self._answerer = Answerer(store)
+                self._answerer, self._limit = Answerer(store), TokenLimit(state.student)
             elif index != self._index:
                 self._answerer.retriever = Retriever(store)
             self._index, self._models = index, models
@@ -61,7 +64,7 @@ class Reloader:
                 versions[trial.candidate] = find_version(store, trial.candidate)[1]
             self._served |= versions.keys()
             answerer, name = self._answerer, active[0] if active else None
-            return Snapshot(index, answerer, answerer.retriever, name, trial, versions)
+            return Snapshot(index, answerer, answerer.retriever, self._limit, name, trial, versions)
 
     def unload_unused(self, now: Snapshot) -> None:
         """A question under way keeps its own hold on a model, and so finishes."""

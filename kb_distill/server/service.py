@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from kb_distill.answering.answerer import Runner, TeacherDown
 from kb_distill.answering.citing import Piece
+from kb_distill.answering.follow_ups import TURNS
 from kb_distill.answering.replying import Outcome
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
@@ -126,6 +127,11 @@ class AnswerService:
         A reply that has begun to be sent cannot be taken back, so it ends in an error instead.
         """
         snapshot, begun = self.reloader.now(), False
+        try:
+            snapshot.limit.require(asked.question)
+        except KBError as error:
+            raise Refusal(400, "invalid_request", str(error), param="question") from error
+        history = snapshot.limit.fitting(asked.history[-TURNS:])
 
         def emit(piece: Piece) -> None:
             nonlocal begun
@@ -145,7 +151,7 @@ class AnswerService:
                     asked.route,
                     snapshot.version(runner.name),
                     written=asked.written,
-                    history=asked.history,
+                    history=history,
                     emit=emit,
                     runner=runner,
                 )

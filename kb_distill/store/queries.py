@@ -32,6 +32,7 @@ class Query:
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Query))
+_JUDGED = "(coalesce(settled, '') IN ('accepted', 'rejected'))"
 
 
 class QueryStore(Database):
@@ -67,16 +68,17 @@ class QueryStore(Database):
     def faulted_queries(self) -> list[Query]:
         return self._queries("NOT helpful")
 
-    def open_corrections(self, limit: int) -> list[Query]:
-        return self._queries(
-            "correction IS NOT NULL AND coalesce(settled, '') NOT IN ('accepted', 'rejected')"
-            " ORDER BY time LIMIT ?",
-            limit,
-        )
+    def open_corrections(self) -> list[Query]:
+        return self._queries(f"correction IS NOT NULL AND NOT {_JUDGED} ORDER BY time")
 
     def rate_query(self, query: str, helpful: bool, correction: str | None) -> None:
-        statement = "UPDATE queries SET helpful = ?, correction = ? WHERE id = ?"
-        self._db.execute(statement, [helpful, correction, query])
+        """A correction is always up for review, and only a thumbs up withdraws it."""
+        self._db.execute(
+            "UPDATE queries SET helpful = :helpful,"
+            " correction = iif(:helpful, NULL, coalesce(:correction, correction)),"
+            f" settled = iif(:correction IS NOT NULL AND {_JUDGED}, NULL, settled) WHERE id = :id",
+            {"helpful": helpful, "correction": correction, "id": query},
+        )
 
     def settle_query(self, query: str, outcome: str) -> None:
         self._db.execute("UPDATE queries SET settled = ? WHERE id = ?", [outcome, query])

@@ -83,6 +83,16 @@ def test_drift_allows_for_peoples_harder_questions(own, escalated, confidence, f
         assert [s["name"] for s in drift(store)["signals"] if s["drifted"]] == fired
 
 
+def test_a_calibration_on_no_questions_is_no_reference_for_drift(own):
+    path = versions.version_folder(own.folder, "v1") / "version.json"
+    calibration = {"source": "public", "questions": 0, "confidence": 0.8}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"calibration": calibration}))
+    with own.store() as store, store.transaction():
+        for _ in range(40):
+            store.log_query(query(student_confidence=0.5))
+        assert drift(store)["signals"] == []
+
+
 def test_only_sound_teacher_answers_become_pairs_and_only_once(own):
     chunk = chunk_with(own, "boathouse").id
     good = query("Who has the key of the boathouse?", "the harbour steward", chunk)

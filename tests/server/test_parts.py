@@ -1,3 +1,4 @@
+import re
 import socket
 from typing import get_args
 
@@ -61,9 +62,14 @@ def test_mistakes_at_the_start_are_explained(own, tmp_path):
             (["--port", 0, "--candidate", "v1"], "active already"),
             (["--port", 0, "--candidate", "v2", "--share", 20], "between 0 and 1"),
             (["--kb", tmp_path / "none"], "kb-distill ingest"),
+            (["--watch", tmp_path / "none"], "not a folder"),
+            (["--exclude", "*.md"], "--watch PATH"),
+            (["--watch", own.folder], "knowledge base's own"),
         ]:
             result = CliRunner().invoke(
-                main, ["serve", *map(str, ["--kb", own.folder, *arguments])]
+                main,
+                ["serve", *map(str, ["--kb", own.folder, *arguments])],
+                env={"KB_DISTILL_API_KEY": "only-to-ask", "KB_DISTILL_ADMIN_KEY": None},
             )
             assert result.exit_code == 1 and says in result.stderr
 
@@ -131,3 +137,23 @@ def test_steps_read_as_steps_in_a_chat():
         "<p>To stop:<br />1. Run <code>halt</code>.<br />2. Wait.</p><pre><code>a *b*</code></pre>"
         "<blockquote><p>a.pdf, page 3, Stop</p></blockquote><p>Quoted from the documents.</p>"
     )
+
+
+def test_help_opens_with_what_a_newcomer_needs_and_hides_nothing():
+    def listed(*arguments):
+        text = CliRunner().invoke(main, [*arguments, "--help"]).stdout
+        return re.findall(r"^  ([a-z-]+)", text.partition("\nOptions:")[2], re.MULTILINE)
+
+    commands = [name for name in listed() if not name.startswith("-")]
+    assert commands[:5] == ["ingest", "ask", "chat", "serve", "status"]
+    assert sorted(commands) == sorted(main.commands)
+    options = listed("ingest")
+    assert options[0] == "--budget" and options.index("--prune") < options.index("--alpha")
+    own = [p.opts[0] for p in main.commands["ingest"].params if p.opts[0].startswith("-")]
+    assert sorted(options) == sorted([*own, "-h"])
+
+
+def test_help_in_a_chat_is_no_question_for_the_book(own):
+    typed = "Help\nWhere is the balx kept?\n"
+    result = CliRunner().invoke(main, ["chat", "--kb", str(own.folder)], input=typed)
+    assert "A follow-up" in result.stderr and result.stdout.startswith("bay 0")

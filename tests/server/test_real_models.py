@@ -1,4 +1,4 @@
-"""What scripted models cannot show: the command itself, and distances between real embeddings."""
+"""What scripted models cannot show: the command itself, real distances and real tokens."""
 
 import json
 import os
@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 from scripted_server import Site, command, query
 
-from kb_distill import KnowledgeBase
+from kb_distill import KBError, KnowledgeBase, Turn
 from kb_distill.models.hub import ModelRef
 from kb_distill.monitoring.drift import drift
 from kb_distill.monitoring.query_log import QueryLog
+from kb_distill.server.lengths import TokenLimit
 
 CROSSING = "How long does an ordinary crossing take?"
 OTHER_CORPUS = [
@@ -77,3 +78,12 @@ def test_the_command_with_no_key_and_no_teacher(own):
     assert process.returncode == 0 or os.name == "nt"
     with own.store() as store:
         assert store.recent_queries(1) == []
+
+
+def test_the_students_own_tokens_are_what_is_limited(small_model):
+    limit, emoji = TokenLimit(ModelRef(str(small_model))), "🦩" * 400
+    limit.require(("How long does an ordinary crossing take? " * 30)[:1000])
+    for question in (emoji, "7" * 1000):
+        with pytest.raises(KBError, match="tokens"):
+            limit.require(question)
+    assert limit.fitting([Turn(emoji, "No"), Turn("Why?", emoji)]) == [Turn("Why?")]

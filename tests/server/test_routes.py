@@ -2,13 +2,15 @@ import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
 
 import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from scripted_server import command
+from scripted_server import command, eventually, serving
 
+from kb_distill.server import bodies
 from kb_distill.server.options import MAX_BODY_BYTES
 
 CROSSING = "How long does an ordinary crossing take?"
@@ -39,14 +41,18 @@ def test_an_answer_comes_with_its_passage_and_is_counted(site):
     assert counted >= {"student", "none"}
 
 
-@pytest.mark.parametrize("path", ["/ask", "/v1/models", "/metrics", "/admin/health", "/docs"])
+@pytest.mark.parametrize(
+    "path", ["/ask", "/v1/models", "/metrics", "/admin/health", "/document", "/docs"]
+)
 @pytest.mark.parametrize("key", [None, "wrong", "clé"])
 def test_without_the_key_nothing_opens(site, path, key):
     response = site.call(path, role=key)
     assert (response.status, response.json["error"]["code"]) == (401, "invalid_api_key")
 
 
-@pytest.mark.parametrize("path", ["promote", "rollback", "trial", "pairs/1", "corrections/1"])
+@pytest.mark.parametrize(
+    "path", ["promote", "rollback", "trial", "pairs/1", "corrections/1", "undo/1", "ingest"]
+)
 def test_the_read_key_changes_nothing(site, path):
     assert site.call(f"/admin/{path}", {"version": "v2", "verdict": "reject"}).status == 403
 
@@ -68,6 +74,7 @@ def test_the_page_is_open_to_its_own_host_and_origin_alone(site):
         ({}, "question: Field required"),
         ({"question": " "}, "empty"),
         ({"question": "why " * 300}, "over 1000 characters"),
+        ({"question": "🦩" * 1000}, "tokens"),
         ({"question": "Why?", "route": "oracle"}, "route"),
     ],
 )
@@ -83,6 +90,25 @@ def test_a_large_body_is_refused_whether_or_not_it_is_announced(site):
     connection.request("POST", "/ask", iter([b" " * (MAX_BODY_BYTES + 1)]), headers)
     assert connection.getresponse().status == 413
     connection.close()
+
+
+def test_a_half_sent_body_times_out(site, monkeypatch):
+    monkeypatch.setattr(bodies, "_PATIENCE", 0.3)
+    with closing(site.connect("POST", "/ask", 100)) as connection:
+        connection.send(b'{"question": ')
+        response = connection.getresponse()
+        assert (response.status, response.headers["Connection"]) == (408, "close")
+
+
+def test_a_half_sent_body_does_not_hold_up_a_stop(own, monkeypatch):
+    monkeypatch.setattr(bodies, "_PATIENCE", 3600)
+    with serving(own) as other:
+        connection = other.connect("PUT", "/admin/documents?name=a.md", 100)
+        connection.send(b"Half")
+        eventually(lambda: list(own.folder.glob("uploads/*")))
+    with closing(connection):
+        assert json.load(connection.getresponse())["error"]["code"] == "stopping"
+    assert list(own.folder.glob("uploads/*")) == []
 
 
 def test_openai_gets_the_same_answer_streamed_or_not(client):
@@ -241,6 +267,25 @@ def test_promotion_and_rollback_drop_no_question(site):
     assert site.call("/admin/rollback", {}, "admin").json == {"active_version": "v1"}
     assert site.ask("Which enzyme digests lactose?")["version"] == "v1"
     assert "no version v9" in site.call("/admin/promote", {"version": "v9"}, "admin").text
+
+
+def test_a_rollback_names_its_target_and_goes_nowhere_else(site):
+    site.kb.promote("starter")
+    site.kb.promote("v1")
+    assert [site.admin("health").json["previous"] for _ in range(2)] == ["starter"] * 2
+    assert site.admin("rollback?to=v2", {}).status == 409
+    assert site.admin("rollback?to=starter", {}).json == {"active_version": "starter"}
+    assert site.ask(GATE)["version"] == "starter"
+
+
+def test_a_citation_opens_its_document_through_the_filter(site):
+    sheet = site.call("/document", {"doc": "handbook.pdf", "page": 1}).json
+    text = " ".join(passage["text"] for passage in sheet["passages"])
+    assert "███████ █████, is a flat" in text and "Mellick" not in text
+    assert (sheet["pages"], sheet["picture"]) == (6, None)
+    sheet = site.call("/document", {"doc": "stores.md", "quote": "kept in bay 17."}).json
+    assert (sheet["page"], sheet["pages"], sheet["passages"][1]["section"]) == (3, 5, "Store 17")
+    assert site.call("/document", {"doc": str(site.kb.folder / "kb.sqlite")}).status == 404
 
 
 def test_a_trial_keeps_each_user_on_one_version(site):

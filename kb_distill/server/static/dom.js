@@ -16,20 +16,53 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Disabled while `action` runs. A failure is written into `problem`. */
+/** Fills `container` again, and gives the focus to whatever took the focused element's `name`. */
+export function redraw(container, ...children) {
+  const focused = container.contains(document.activeElement) && document.activeElement;
+  fill(container, ...children);
+  if (!focused || focused === document.activeElement) return;
+  const heir = [...container.querySelectorAll("*")].find((x) => x.name && x.name === focused.name);
+  focus(heir ?? (focused.isConnected ? focused : container), { preventScroll: true });
+}
+
+export function focus(element, options) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus(options);
+}
+
+/**
+ * Deaf while `action` runs. A failure is written into `problem`.
+ * It is never `disabled`, which would drop the focus.
+ */
 export function button(selector, label, problem, action) {
   const element = el(selector, { type: "button" }, label);
   element.onclick = async () => {
-    element.disabled = true;
+    if (element.ariaDisabled) return;
+    element.ariaDisabled = "true";
     problem.textContent = "";
     try {
       await action();
     } catch (error) {
       problem.textContent = error.message;
     }
-    element.disabled = false;
+    if (!element.spent) element.ariaDisabled = null;
   };
   return element;
+}
+
+/** Keeps a button deaf after its action too, or wakes it again. */
+export function spend(element, spent = true) {
+  Object.assign(element, { spent, ariaDisabled: spent ? "true" : null });
+}
+
+const DOUBLE_PRESS = 700; // milliseconds
+
+/** For buttons that have just changed their meaning, under a finger that may press again. */
+export function pause(...buttons) {
+  for (const element of buttons) {
+    spend(element);
+    setTimeout(() => spend(element, false), DOUBLE_PRESS);
+  }
 }
 
 export const problemLine = () => el("p.problem", { role: "alert" });
@@ -68,6 +101,7 @@ export function passage(text, source, quote, mark = (part) => el("mark", part)) 
   unfold.onclick = () => {
     fill(block, wrapped(text, quote, mark));
     unfold.remove();
+    focus(block, { preventScroll: true });
   };
   figure.append(unfold);
   return figure;

@@ -1,7 +1,7 @@
 // The Health view: use, drift, versions, a trial and the evaluation report.
 
 import { call } from "./api.js";
-import { button, byId, count, el, fill, problemLine } from "./dom.js";
+import { button, byId, count, el, fill, pause, problemLine, redraw } from "./dom.js";
 
 const SIGNALS = {
   far: "Far from the documents",
@@ -12,6 +12,7 @@ const ROUTES = { student: "Student alone", teacher: "With the teacher", none: "D
 const MEASURES = { helpful: "Thumbs up", fallback: "Needed the teacher", declined: "Declined" };
 
 const percent = (value) => (value == null ? "–" : `${Math.round(value)}%`);
+const exactly = (share) => `${Number((100 * share).toPrecision(3))}%`;
 const seconds = (value) => (value == null ? "–" : `${value.toFixed(1)} s`);
 const panel = (title, ...content) => el("div.card", el("h2", title), content);
 
@@ -26,21 +27,31 @@ function table(head, rows) {
   return el("div.scroll", el("table", parts));
 }
 
-export async function showHealth(about) {
+let chosenShare = 0.2;
+
+export async function showHealth(about, complaint = "") {
   const health = await call("admin/health");
-  const problem = problemLine();
-  const action = (label, ...request) =>
-    button("button", label, problem, async () => {
-      await call(...request.map((part) => (part instanceof Function ? part() : part)));
-      await showHealth(about);
+  const problem = fill(problemLine(), complaint || null);
+
+  /** `name` is that of the element which gets the focus afterwards. */
+  function action(label, name, request) {
+    const element = button("button", label, problem, async () => {
+      const failure = await request().then(() => "", (error) => error.message);
+      await showHealth(about, failure);
+      pause(...byId("health").querySelectorAll("button"));
     });
-  fill(
+    return Object.assign(element, { name });
+  }
+
+  const versions = versionsPanel(health, action);
+  versions.append(problem);
+  redraw(
     byId("health"),
     el("h1", "Health"),
     !about.logging && el("p.notice", "The query log is off, so use and drift are not measured."),
     tiles(health),
     el("div.columns", driftPanel(health.drift), latencyPanel(health.usage.latency)),
-    versionsPanel(health, action, problem),
+    versions,
     health.trial && trialPanel(health.trial, action),
     health.status.active_version && reportPanel(),
   );
@@ -52,7 +63,7 @@ function tiles({ usage, status }) {
   const holdings = `${count(status.documents, "document")}, ${count(status.pairs, "pair")}`;
   return el(
     "dl.tiles",
-    tile("Active version", status.active_version ?? "None", holdings),
+    tile("Active version", status.active_version ?? (status.starter ? "Starter" : "None"), holdings),
     tile("Questions", String(usage.questions), "the latest in the log"),
     tile("Fallback rate", percent(usage.fallback), "needed the teacher"),
     tile("Thumbs up", percent(usage.helpful), `of ${count(usage.rated, "rating")}`),
@@ -82,38 +93,50 @@ function latencyPanel(latency) {
   return panel("Latency", rows.length ? table(["", "Asked", "p50", "p95"], rows) : empty);
 }
 
-function versionsPanel({ versions, trial }, action, problem) {
-  if (!versions.length) return panel("Versions", el("p.quiet", "No student has been trained yet."));
-  const option = (value) => el("option", { value, selected: value === 0.2 }, percent(100 * value));
-  const share = el("select", [0.05, 0.1, 0.2, 0.5].map(option));
+function versionsPanel({ versions, trial, status, has_starter: starter, previous }, action) {
+  if (!versions.length && !starter) {
+    return panel("Versions", el("p.quiet", "No student has been trained yet."));
+  }
+  chosenShare = trial?.share ?? chosenShare;
+  const shares = [...new Set([0.05, 0.1, 0.2, 0.5, chosenShare])].sort((a, b) => a - b);
+  const option = (value) => el("option", { value, selected: value === chosenShare }, exactly(value));
+  const share = el("select", { name: "share" }, shares.map(option));
+  const tryOut = (version) => call("admin/trial", { version, share: Number(share.value) });
+  const change = action("Change the share", "share", () => tryOut(trial.candidate.version));
+  share.onchange = () => (chosenShare = Number(share.value));
 
-  function row({ name, active, created, pairs, scorecard, threshold, outdated }) {
-    const facts = [
-      created?.slice(0, 10),
-      count(pairs, "pair"),
-      scorecard && `F1 ${scorecard.student.toFixed(1)}`,
-      threshold === null ? "no threshold" : `threshold ${threshold.toFixed(2)}`,
-      outdated && "learnt from text that has changed",
-    ];
+  function row(name, active, facts) {
     const actions = active
-      ? [
-          el("span.badge.student", "Active"),
-          versions.length > 1 && action("Roll back", "admin/rollback", {}),
-        ]
+      ? el("span.badge.student", { name }, "Active") // no button, for a second press of Promote
       : [
-          trial?.candidate.version !== name &&
-            action("Try", "admin/trial", () => ({ version: name, share: Number(share.value) })),
-          action("Promote", "admin/promote", { version: name }),
+          trial?.candidate.version !== name && action("Try", "share", () => tryOut(name)),
+          action("Promote", name, () => call("admin/promote", { version: name })),
         ];
     const about = el("span.quiet", facts.filter(Boolean).join(" · "));
     return el("li", el("b", name), about, el("span.bar", actions));
   }
 
+  const trained = ({ name, active, created, pairs, scorecard, threshold, outdated }) =>
+    row(name, active, [
+      created?.slice(0, 10),
+      count(pairs, "pair"),
+      scorecard?.student != null && `F1 ${scorecard.student.toFixed(1)}`,
+      threshold === null ? "no threshold" : `threshold ${threshold.toFixed(2)}`,
+      outdated && "learnt from text that has changed",
+    ]);
+  const rows = [...versions].reverse().map(trained);
+  if (starter) rows.push(row("starter", status.starter, ["needs no training, and has seen no document"]));
+  const back = () => call(`admin/rollback?to=${previous}`, {});
   return panel(
     "Versions",
-    el("ul.versions", [...versions].reverse().map(row)),
-    versions.length > 1 && el("label.quiet.inline", "Try sends", share, "of users to a version."),
-    problem,
+    el("ul.rows", rows),
+    rows.length > 1 &&
+      el(
+        "div.bar.wrap",
+        previous && action(`Roll back to ${previous === "starter" ? "the starter" : previous}`, "back", back),
+        el("label.quiet.inline", "Try sends", share, "of users to a version."),
+        trial && change,
+      ),
   );
 }
 
@@ -133,10 +156,10 @@ function trialPanel({ active, candidate, share, measures }, action) {
     ...Object.entries(measures).map(measure),
   ];
   return panel(
-    `Trial of ${candidate.version}, on ${percent(100 * share)} of users`,
+    `Trial of ${candidate.version}, on ${exactly(share)} of users`,
     table(["", active.version, candidate.version, "Difference"], rows),
     el("p.quiet", "Ranges are 95% intervals. A difference whose range includes 0 may be chance."),
-    el("div.bar", action("End the trial", "admin/trial", undefined, "DELETE")),
+    el("div.bar", action("End the trial", "end", () => call("admin/trial", undefined, "DELETE"))),
   );
 }
 

@@ -2,43 +2,49 @@
 
 import { call, hasKey, useKey } from "./api.js";
 import { showAsk } from "./ask.js";
-import { byId, el, fill } from "./dom.js";
+import { showDocuments } from "./documents.js";
+import { byId, el, fill, focus } from "./dom.js";
 import { showHealth } from "./health.js";
 import { showReview } from "./review.js";
 
-const VIEWS = { ask: showAsk, review: showReview, health: showHealth };
-let about = null;
+const VIEWS = { ask: showAsk, documents: showDocuments, review: showReview, health: showHealth };
 
 function reveal(id) {
   for (const part of document.querySelectorAll("main > [id]")) part.hidden = part.id !== id;
 }
 
 function lock(why) {
-  about = null;
   byId("unlock-why").textContent = why;
   reveal("unlock");
   byId("key").focus();
 }
 
-async function route() {
+async function route(key) {
   if (location.hash.startsWith("#key=")) {
-    useKey(location.hash.slice("#key=".length));
+    key = location.hash;
     history.replaceState(null, "", location.pathname); // out of the address bar and bookmarks
-    about = null;
   }
-  if (!hasKey()) return lock("Open the link that kb-distill serve printed, or paste the key here.");
+  const place = location.hash;
+  let about;
   try {
-    about ??= await call("about");
+    if (key) await useKey(key);
+    if (!hasKey()) return lock("Open the link that kb-distill serve printed, or paste it here.");
+    about = await call("about");
   } catch (error) {
-    return error.status === 401 || lock(error.message);
+    document.querySelector("nav").hidden = !hasKey();
+    return lock(error.message);
   }
-  const name = Object.keys(VIEWS).find((view) => location.hash === `#${view}`) ?? "ask";
+  if (location.hash !== place) return; // another view was chosen meanwhile
+  const admin = about.role === "admin";
+  let name = Object.keys(VIEWS).find((view) => place === `#${view}`);
+  name ??= admin && !about.documents ? "documents" : "ask";
   document.querySelector("nav").hidden = false;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
-  if (name !== "ask" && about.role !== "admin") return lock("This view needs the admin key.");
+  if (name !== "ask" && !admin) return lock("This view needs the admin key.");
   reveal(name);
+  focus(byId(name), { preventScroll: true });
   try {
     await VIEWS[name](about);
   } catch (error) {
@@ -48,10 +54,9 @@ async function route() {
 
 byId("unlock").onsubmit = (event) => {
   event.preventDefault();
-  useKey(byId("key").value);
+  route(byId("key").value);
   byId("key").value = "";
-  route();
 };
-addEventListener("locked", () => lock("The server does not know that key. It may have restarted."));
-addEventListener("hashchange", route);
+addEventListener("locked", (event) => lock(event.detail));
+addEventListener("hashchange", () => route());
 route();

@@ -1,6 +1,7 @@
 // A reply in each of its forms, with the passages that it cites.
 
-import { caption, count, el, fill, passage, wrapped } from "./dom.js";
+import { caption, count, el, passage, wrapped } from "./dom.js";
+import { openDocument } from "./viewer.js";
 
 const FENCE = /^\s*(```|~~~).*\n|\n\s*(```|~~~)\s*$/g;
 
@@ -14,7 +15,7 @@ export function shown(reply) {
   }
   if (reply.form === "phrase") {
     const quote = (text) => el("mark", wrapped(text, reply.answer, (part) => el("b", part)));
-    const sources = reply.sources.map((s) => passage(s.passage, s, s.quote, quote));
+    const sources = reply.sources.map((s) => cited(passage(s.passage, s, s.quote, quote), s));
     return [readAs, el("p.answer", reply.answer), byline(reply), sources];
   }
   // Sources are numbered as the reader meets them.
@@ -39,26 +40,43 @@ export function shown(reply) {
   return [readAs, el("div.answer.reply", parts), notes, byline(reply), el("div.sources", sources)];
 }
 
-/** Returns a function that adds a sentence to a reply that is still being written. */
-export function growing(card) {
-  const body = el("div.reply");
-  return (sentence) => {
-    if (!body.isConnected) fill(card, body, el("p.waiting", "Writing"));
-    body.append(...laidOut(sentence, []));
-  };
-}
+/** The sentences of a reply that is still being written, or was stopped. */
+export const unfinished = (sentences) => el("div.reply", sentences.map((one) => laidOut(one, [])));
 
 function laidOut({ text, layout }, marks) {
   if (layout === "prose") return [el("span", text), ...marks];
   if (layout === "heading") return [el("b", text), ...marks];
-  return [el("pre", text.replace(FENCE, "").replace(/^\n+/, ""), marks)];
+  const code = el("code", text.replace(FENCE, "").replace(/^\n+/, ""));
+  return [el("div.code", el("pre", code, marks), copyButton(code))];
+}
+
+function copyButton(code) {
+  const copy = el("button", { type: "button" }, "Copy");
+  copy.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      copy.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(code); // without TLS, a page has no `navigator.clipboard`
+      copy.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    }
+  };
+  copy.onblur = () => (copy.textContent = "Copy");
+  return copy;
 }
 
 function folded(source, text, figure, number = "") {
-  return el("details", el("summary", number, caption(source), el("span.excerpt", text)), figure);
+  const summary = el("summary", number, caption(source), el("span.excerpt", text));
+  return el("details", summary, cited(figure, source));
 }
 
-function byline({ answered_by: who, form, confidence, escalated, seconds }) {
+function cited(figure, source) {
+  const label = source.page ? `Open page ${source.page}` : "Open the document";
+  figure.append(el("button.link", { type: "button", onclick: () => openDocument(source) }, label));
+  return figure;
+}
+
+function byline({ answered_by: who, form, confidence, escalated, seconds, version }) {
   const time = el("span", `${seconds.toFixed(1)} s`);
   if (form !== "phrase") {
     const badge =
@@ -68,9 +86,10 @@ function byline({ answered_by: who, form, confidence, escalated, seconds }) {
     return el("p.byline", badge, time, confidence < 0.5 && el("span", "They may not answer this"));
   }
   const meter = { value: confidence, low: 0.5, high: 0.7, optimum: 1, ariaLabel: "Confidence" };
+  const student = version === "starter" ? "Starter" : "Student";
   return el(
     "p.byline",
-    el(`span.badge.${who}`, who === "teacher" ? "Teacher" : "Student"),
+    el(`span.badge.${who}`, who === "teacher" ? "Teacher" : student),
     el("span", el("meter", meter), `${Math.round(100 * confidence)}% sure`),
     time,
     escalated && who === "student" && el("span", "The teacher was less sure"),
