@@ -1,7 +1,6 @@
 """A real server on loopback, with scripted models behind it."""
 
 import json
-import multiprocessing
 import os
 import secrets
 import sys
@@ -129,12 +128,8 @@ def script(monkeypatch):
     monkeypatch.setattr(answerer, "untrained", lambda *_: (Knowing(), WRITER))
     monkeypatch.setattr(lengths, "on_disk", lambda ref: None)
     monkeypatch.setattr(ingest_process, "run", scripted_process)
-    if "forkserver" in multiprocessing.get_all_start_methods():  # so that torch is imported once
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(
-            ["kb_distill.pipeline.training", "transformers.models.llama"]
-        )
-        monkeypatch.setattr(ingests, "_PROCESSES", context)
+    heavy = ["pytest", "kb_distill.pipeline.method", "kb_distill.pipeline.training"]
+    monkeypatch.setattr(ingests, "_PRELOADED", [*heavy, "kb_distill.server.running"])
     return world
 
 

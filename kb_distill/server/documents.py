@@ -93,7 +93,8 @@ def routes(kb: KnowledgeBase, ingests: Ingests, watcher: Watcher | None) -> APIR
     @router.get("/ingest")
     def ingest() -> Any:
         def short(note: str) -> str:
-            return note.replace(f"{uploads.folder}{sep}", "")
+            """A file's name need not be valid Unicode, but JSON must."""
+            return note.replace(f"{uploads.folder}{sep}", "").encode(errors="replace").decode()
 
         state = ingests.as_json()
         state["warnings"] += watcher.notes if watcher else []

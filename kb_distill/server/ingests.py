@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import sys
 import threading
 import time
 from collections import deque
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import Progress, say
@@ -19,9 +20,22 @@ from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.server import ingest_process
 from kb_distill.server.ingest_process import Ending
 
-_PROCESSES = multiprocessing.get_context("spawn")  # a fork would inherit the server's held locks
+if TYPE_CHECKING:
+    from multiprocessing.context import ForkServerContext, SpawnContext
+
+# Importing these is most of a small ingest. None of them starts a thread or opens the GPU.
+_PRELOADED = ["torch", "transformers", "scipy.sparse", "kb_distill.pipeline.changes"]
 _MESSAGES, _NOTES = 20, 200
 _RETRY_SECONDS = 1
+
+
+def _processes() -> "SpawnContext | ForkServerContext":
+    """Never a fork of the server, which would inherit its held locks."""
+    if sys.platform != "linux":  # elsewhere, system libraries do not outlast a fork
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    return context
 
 
 class Ingests:
@@ -42,7 +56,7 @@ class Ingests:
         self._ending = Ending()  # the latest error, and all the notes that still hold
 
     def read(self, paths: Collection[Path], gone: Collection[Path] = ()) -> None:
-        """Indexes `paths`. Then it removes the documents of `gone`, unless they had only moved."""
+        """Indexes `paths`, then removes the documents at or under `gone`, unless they had moved."""
         with self._changed:
             self._due.update(paths)
             self._gone.update(gone)
@@ -72,10 +86,9 @@ class Ingests:
         with self._changed:
             self._due.discard(path)
             was = self._ending
-            error = None if str(path) in (was.error or "") else was.error
             # A folder's unchanged files are not read again, so their warnings would not come back.
             warnings = was.warnings if path.is_dir() else others(was.warnings)
-            self._ending = Ending(error, others(was.failures), warnings)
+            self._ending = Ending(was.error, others(was.failures), warnings)
 
     def pending(self) -> set[Path]:
         with self._changed:
@@ -148,19 +161,19 @@ class Ingests:
                 ending = self._in_process(paths, index_only=True, budget="all", exclude=exclude)
             with self._kb.store() as store:
                 held = {Path(document.path) for document in store.documents()}
-            for path in sorted(gone & held):
-                if not (self._stopped or path.exists()):
+            for path in sorted(held):
+                if gone & {path, *path.parents} and not (self._stopped or path.exists()):
                     self._kb.remove(path)
                     self.forget(path)
                     say(f"Removed {path}, which was deleted from its folder.")
             return ending
-        except (KBError, OSError) as error:
+        except (KBError, OSError, EOFError) as error:
             return Ending(str(error))
 
     def _in_process(self, paths: list[Path], **options: Any) -> Ending:
-        ours, theirs = _PROCESSES.Pipe(duplex=False)
+        ours, theirs = multiprocessing.Pipe(duplex=False)
         arguments = self._kb.folder, paths, options, theirs
-        process, ending = _PROCESSES.Process(target=ingest_process.run, args=arguments), None
+        process, ending = _processes().Process(target=ingest_process.run, args=arguments), None
         with ours:
             with theirs:
                 process.start()
@@ -193,13 +206,15 @@ class Ingests:
         if new.error:
             say(f"Error: {new.error}")
         with self._changed:
+            # An ingest of nothing but bad files fails whole, and the next must not erase why.
+            lines = (new.error or "").splitlines()
+            of_files = [line for line in lines if any(str(path) in line for path in self._reading)]
+            error = "\n".join(line for line in lines if line not in of_files) or None
             old = self._ending
-            failures = list(dict.fromkeys(old.failures + new.failures))[-_NOTES:]
+            failures = list(dict.fromkeys(old.failures + new.failures + of_files))[-_NOTES:]
             warnings = list(dict.fromkeys(old.warnings + new.warnings))[-_NOTES:]
             if self._stopped:
-                self._messages.append(
-                    "Stopped. The work so far is stored; starting again continues it."
-                )
-            self._ending = Ending(new.error, failures, warnings)
+                self._messages.append("Stopped. The work so far is stored, for the next run.")
+            self._ending = Ending(error, failures, warnings)
             self._finished, self._last = self._finished + 1, self._doing
             self._doing, self._reading, self._process, self._progress = None, [], None, None

@@ -30,10 +30,8 @@ def build_server(kb: KnowledgeBase) -> MCPServer:
     with kb.store() as store:
         names = listed([document.name for document in store.documents()], 10) or "none yet"
     about = f"Answers from the user's own documents, with citations. The documents: {names}."
-    server, models = (
-        MCPServer("kb-distill", instructions=about, log_level="WARNING"),
-        SerialQueue("mcp"),
-    )
+    server = MCPServer("kb-distill", instructions=about, log_level=None)
+    models = SerialQueue("mcp")
     harmless = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
     @cache

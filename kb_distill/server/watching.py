@@ -59,12 +59,9 @@ class Watcher:
         ours = {path: path.exists() for path in held if path.is_relative_to(self.folder)}
         # With no event to go by, a neighbour that is still there shows that the drive is.
         mounted = {path.parent for path, there in ours.items() if there}
-        gone = [
-            path
-            for path, there in ours.items()
-            if not there and (path.parent in mounted or any(map(path.is_relative_to, deleted)))
-        ]
-        for path in deleted:
+        gone = [path for path, there in ours.items() if not there and path.parent in mounted]
+        gone += [path for path in deleted if not path.exists()]
+        for path in gone:
             self._ingests.forget(path)
         try:
             self.notes = find_documents([self.folder], self._ingests.exclude).notes()

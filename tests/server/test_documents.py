@@ -52,19 +52,23 @@ def test_an_upload_names_no_path_and_is_bounded(empty, tmp_path):
 
 
 def test_what_was_lost_is_told_until_its_file_goes(empty, tmp_path):
+    empty.upload("bad.pdf", "No PDF.")
+    empty.idle()
     with empty.kb.only_writer():  # as an ingest at the command line would
-        empty.upload("bad.pdf", "No PDF.")
+        empty.upload("worse.pdf", "No PDF.")
         empty.upload("part.rst", f"{fact('rope', 7)}\n\n.. include:: other.rst\n")
         assert empty.admin("ingest").json["doing"] == "waiting"
     state = empty.idle()
-    (failure,), (warning,) = state["failures"], state["warnings"]
+    (failure, other), (warning,) = state["failures"], state["warnings"]
+    assert "worse.pdf" in other and state["error"] is None
     assert "bad.pdf" in failure and "other.rst" in warning and str(tmp_path) not in failure
     assert {name: row["chunks"] for name, row in empty.documents().items()} == {
         "part.rst": 1,
         "uploads/bad.pdf": 0,
+        "uploads/worse.pdf": 0,
     }
     empty.admin("documents?name=uploads/bad.pdf", method="DELETE")
-    assert (empty.idle()["failures"], [*empty.documents()]) == ([], ["part.rst"])
+    assert empty.idle()["failures"] == [other] and "uploads/bad.pdf" not in empty.documents()
 
 
 def test_a_crash_costs_one_ingest_and_the_file_can_be_read_again(empty, tmp_path):

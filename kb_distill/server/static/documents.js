@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { button, byId, count, el, fill, pause, problemLine, redraw } from "./dom.js";
 
 const POLL = 1500; // milliseconds
-const BUDGETS = { "10m": "10 minutes", "30m": "30 minutes", "2h": "2 hours", all: "as long as it takes" };
+const BUDGETS = { "10m": "10 minutes", "30m": "30 minutes", "2h": "2 hours", all: "none" };
 const ORIGINS = { uploaded: "uploaded", watched: "in the watched folder", ingested: "added by ingest" };
 
 const view = byId("documents");
@@ -37,7 +37,7 @@ const distilling = el(
   "div.card",
   el("h2", "Distillation"),
   standing,
-  el("div.bar.wrap", toggle, el("label.inline", "for at most", budget)),
+  el("div.bar.wrap", toggle, el("label.inline", "Time limit", budget)),
 );
 
 // Anywhere in the window, or a near miss would have the browser leave the page for the file.
@@ -108,7 +108,7 @@ function drawActivity() {
   const { doing, progress, budget_left: budgetLeft, messages, error, failures, warnings } = state;
   toggle.textContent = state.distilling ? "Stop" : "Distil";
   budget.parentNode.hidden = state.distilling;
-  const title = { reading: "Reading", distilling: "Distilling", waiting: "Waiting for another ingest" }[doing];
+  const title = { reading: "Adding documents", distilling: "Distilling", waiting: "Waiting for another ingest" }[doing];
   const facts = [
     progress && `${progress.stage}: ${Math.round(100 * progress.done)}%`,
     progress?.note,
