@@ -4,7 +4,6 @@ import re
 
 from kb_distill.core.chunk import Chunk
 from kb_distill.teaching.cues import NUMBER_WORDS
-from kb_distill.text.keywords import terms
 from kb_distill.text.language import detect_language
 from kb_distill.text.matching import (
     agreement,
@@ -92,6 +91,8 @@ def check_second_answer(
 
 def check_posed(question: str, excerpt: str, chunk: Chunk) -> str | None:
     """For a question that was written to fit its reply."""
+    from kb_distill.text.keywords import terms  # which brings scipy, and `review` needs none
+
     asked = set(terms(question))
     if len(asked) < 2 or "\n" in question:
         return MALFORMED
