@@ -22,6 +22,8 @@ from kb_distill.text.question_words import in_its_language
 
 Emit = Callable[[Piece], None]
 
+_OFFERED = 1 / 3  # the confidence from which a forced route heads an extract with its phrase
+
 
 @dataclass(frozen=True)
 class Written:
@@ -54,6 +56,9 @@ def reply(
         return declined(evidence, escalated=False)
     if evidence.intent.wants_phrase and not written:
         return _fact(evidence, route, gate, models)
+    may_be_short = evidence.intent.may_be_short and not (auto or written)
+    if may_be_short and (outcome := _fact(evidence, route, gate, models)).answer.form == "phrase":
+        return outcome
     covering = evidence.relevance
     if auto and gate and covering < policy.certain and wants != "place":
         covering = coverage(covering, models.silence(), policy)
@@ -107,14 +112,14 @@ def _fact(evidence: Evidence, route: Route, gate: Gate | None, models: Models) -
     else:
         verdict = Verdict(route, reading_of(route)(), escalated=route == "teacher")
     reading, confidence = verdict.reading, verdict.confidence(own_gate)
+    asked_for = evidence.intent.wants_phrase
+    least = evidence.policy.shown if route == "auto" else 0.0 if asked_for else _OFFERED
     if reading is None:
         outcome = declined(evidence, escalated=verdict.escalated)
-    elif (route == "auto" and confidence < evidence.policy.shown) or not reading.fits(
-        evidence.question
-    ):
+    elif confidence < least or not reading.fits(evidence.question):
         outcome = _quotation(evidence, route, escalated=verdict.escalated, hint=reading)
     else:
-        pieces = evidence.extractor.around(reading)
+        pieces = (evidence.extractor.around if asked_for else evidence.extractor.extract)(reading)
         outcome = _outcome(evidence, "phrase", pieces, verdict.answered_by, verdict.escalated)
         phrase = in_its_language(unescaped(reading.answer, reading.hit.chunk), evidence.question)
         answer = replace(outcome.answer, answer=phrase, confidence=round(confidence, 4))

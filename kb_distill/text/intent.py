@@ -134,6 +134,11 @@ class Intent:
     def wants_phrase(self) -> bool:
         return self.wants in ("fact", "yes or no")
 
+    @property
+    def may_be_short(self) -> bool:
+        """Whether a phrase could sum the reply up, as it often can for "why" and "what are"."""
+        return self.wants in ("explanation", "list") and len(self.queries) == 1 and not self.sides
+
 
 def intent_of(question: str) -> Intent:
     asked = _POLITE.sub("", " ".join(question.split())) or question

@@ -38,6 +38,13 @@ def test_a_forced_route_gives_its_best_phrase_however_unsure():
     assert answer.confidence < 0.5
 
 
+def test_a_forced_route_may_head_an_explanation_with_a_phrase_but_never_steps():
+    question, student = "What does -a do to hidden files?", Proposing({"list all files": 0.9})
+    answer = BOOK.ask(question, "student", student=student)
+    assert (answer.answer, answer.reply) == ("list all files", BOOK.ask(question).reply)
+    assert BOOK.ask("How do I list hidden files?", "student").form == "extract"
+
+
 def test_a_yes_or_no_comes_with_its_reason():
     answer = BOOK.ask("Is the cap green?", teacher=Proposing({"yes": 0.99}))
     assert (answer.form, answer.answer) == ("phrase", "yes") and "cap is green" in answer.reply
@@ -63,7 +70,11 @@ def test_the_teacher_writes_when_an_extract_is_unsure(silent, form, answered_by)
 
 def test_the_teachers_route_writes_and_never_declines():
     writer = Dictating("The hull is painted ochre.", silent=0.99)
-    assert BOOK.ask("why is the hull ochre", "teacher", writer=writer).form == "written"
+    unsure = Proposing({"purple": 0.9})
+    assert (
+        BOOK.ask("why is the hull ochre", "teacher", teacher=unsure, writer=writer).form
+        == "written"
+    )
     assert BOOK.ask("lactose", "teacher", writer=Dictating("Milk.")).form == "extract"
 
 
