@@ -41,9 +41,8 @@ def _teacher(evaluation: dict[str, Any]) -> Iterator[str]:
 
 def _student(evaluation: dict[str, Any]) -> Iterator[str]:
     before = "starter" if "student - starter" in evaluation["differences"] else "base"
-    if evaluation["version"] == "starter" or not (
-        gain := evaluation["differences"].get(f"student - {before}")
-    ):
+    gain = evaluation["differences"].get(f"student - {before}")
+    if not gain or evaluation["version"] == "starter":
         return
     low, high = gain["interval"]
     than = {"starter": "the starter", "base": "the base student"}[before]

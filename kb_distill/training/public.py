@@ -83,11 +83,11 @@ def lessons(passages: Sequence[Passage], seed: int) -> Iterator[tuple[Chunk, str
 
 def _without(answer: str, question: str, own: Chunk, others: Sequence[Chunk]) -> Chunk | None:
     """The article's likest paragraph that lacks the answer, or else its own with that cut out."""
-    if lacking := [other for other in others if overlap(other.text, answer) < 0.5]:
+    if lacking := [other for other in others if overlap(other.text, answer) <= 0.5]:
         return max(lacking, key=lambda other: overlap(other.text, question))
     sentences = (own.text[start:end] for start, end in sentence_spans(own.text))
-    rest = " ".join(sentence for sentence in sentences if overlap(sentence, answer) < 0.5)
-    return replace(own, text=rest) if rest and overlap(rest, answer) < 0.5 else None
+    rest = " ".join(sentence for sentence in sentences if overlap(sentence, answer) <= 0.5)
+    return replace(own, text=rest) if rest and overlap(rest, answer) <= 0.5 else None
 
 
 def _fits(answer: str, chunk: Chunk) -> bool:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Book, flat
+from scripted import Book, Proposing, flat
 
 from kb_distill.answering.citing import quoted
 from kb_distill.core.chunk import PageStart
@@ -129,7 +129,7 @@ DOCUMENTS = st.lists(st.sampled_from([*LINES, "", "", "    set in", "# Pump", "æ
 def test_a_reply_is_only_ever_the_documents_own_lines(lines, size, question):
     text = "\n".join(["The pump.", "", *lines])
     book = Book(size, manual=text)
-    answer = book.ask(question, "base")
+    answer = book.ask(question, "base", base=Proposing({"hums": 0.9}))
     assert answer.sources and all(part.sources for part in answer.parts)
     assert all(any(s.quote in chunk.text for chunk in book.chunks) for s in answer.sources)
     assert all(line.strip() in text for line in answer.reply.split("\n"))

@@ -48,7 +48,8 @@ def values(figures):
 
 
 def told(records, routes):
-    return " ".join(findings(score(records, routes) | {"source": "questions", "trained_on": 0}))
+    about = {"version": "v1", "source": "questions", "trained_on": 0}
+    return " ".join(findings(score(records, routes) | about))
 
 
 def test_the_cascade_is_scored_by_the_stated_measures():

@@ -73,7 +73,7 @@ def test_what_people_wrote_outlasts_a_change(kb, book, text, options):
     assert asked(kb)["where's the cikx kept"] == "bay 11"
     assert first.question not in asked(kb)
     with kb.store() as store:
-        assert [query.correction for query in store.open_corrections(9)] == ["b"]
+        assert [query.correction for query in store.open_corrections()] == ["b"]
     kb.remove("book.md")
     assert b"cikx" not in (kb.folder / "kb.sqlite").read_bytes()
 

@@ -142,6 +142,8 @@ def test_the_closed_book_gets_further_rounds_and_no_pair_twice(tmp_path, closed_
         fingerprint, batches = "", 0
 
         def write(self, conversations, *arguments, **options):
+            if "Question:" not in arguments[0][0]:  # a question for an excerpt
+                return [Spoken("", False)] * len(conversations)
             self.batches += 1
             questions = ["When did the ferry open?", f"What happened at try {self.batches}?"]
             texts = [draft_text(questions[n % 2], "1987") for n in range(len(conversations))]
