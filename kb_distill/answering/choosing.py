@@ -80,9 +80,7 @@ def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> 
             near = nearness(question, proposal.answer, hit.chunk.text, policy)
             bonus = math.exp(policy.nearness * near)
             candidates.append(replace(candidate, weight=candidate.weight * bonus))
-    chosen = _choose(candidates, policy)
-    log_odds = chosen.log_odds + policy.own_silence * logit(silent)
-    return replace(chosen, log_odds=log_odds, silent=silent)
+    return _choose(candidates, silent, policy)
 
 
 def silence(reader: Student, question: str, hits: Sequence[Hit], policy: Policy) -> float:
@@ -103,11 +101,12 @@ def pool(student: Reading, teacher: Reading, policy: Policy) -> Reading:
             for reading, say in ((student, 1.0), (teacher, policy.teachers_say))
             for candidate in reading.candidates
         ],
+        teacher.silent,
         policy,
     )
 
 
-def _choose(candidates: Sequence[_Candidate], policy: Policy) -> Reading:
+def _choose(candidates: Sequence[_Candidate], silent: float, policy: Policy) -> Reading:
     sound = [candidate for candidate in candidates if candidate.sound]
     # Even a forced route's best guess is no yes or no that was not asked for.
     candidates = sound or [c for c in candidates if not is_yes_or_no(c.answer)] or candidates
@@ -117,7 +116,7 @@ def _choose(candidates: Sequence[_Candidate], policy: Policy) -> Reading:
 
     best = max(candidates, key=lambda candidate: (support(candidate), candidate.weight))
     if not best.sound:
-        return Reading(best.answer, -math.inf, best.hit, candidates)
+        return Reading(best.answer, -math.inf, best.hit, candidates, silent)
     same_passage = [c for c in candidates if c.hit.chunk.id == best.hit.chunk.id]
     mass = sum(other.probability * agreement(best.answer, other.answer) for other in same_passage)
     share = support(best) / (sum(candidate.weight for candidate in candidates) or 1)
@@ -125,8 +124,9 @@ def _choose(candidates: Sequence[_Candidate], policy: Policy) -> Reading:
         policy.mass * logit(mass)
         + policy.agreement * logit(share)
         + policy.relevance * best.relevance
+        + policy.own_silence * logit(silent)
     )
-    return Reading(best.answer, log_odds, best.hit, candidates)
+    return Reading(best.answer, log_odds, best.hit, candidates, silent)
 
 
 def supporting_sentence(answer: str, hit: Hit) -> int:

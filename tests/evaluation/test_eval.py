@@ -233,12 +233,15 @@ def test_only_a_phrase_can_be_a_wrong_phrase():
     assert score(records, ["auto"])["routes"]["auto"]["wrong_phrases"]["value"] == 50
 
 
-def test_mistakes_are_told_before_a_model_is_loaded(kb, indexed, file):
+def test_mistakes_are_told_before_a_model_is_loaded(kb, indexed, file, tmp_path):
+    untrained = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
+    untrained.ingest(index_only=True, student="owner/no-starter")
     for target, options, phrase in [
         (kb, {"routes": ["pupil"]}, "Unknown route"),
         (kb, {"version": "v99"}, "no version v99"),
-        (indexed, {}, "No student"),
-        (indexed, {"questions": file, "routes": ["student"]}, "No student"),
+        (indexed, {}, "No test pairs"),
+        (untrained, {}, "No student"),
+        (untrained, {"questions": file, "routes": ["student"]}, "No student"),
     ]:
         with pytest.raises(KBError, match=phrase):
             evaluate(target, **options)
