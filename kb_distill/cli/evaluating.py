@@ -122,7 +122,7 @@ def tune(
     settings = Settings(budget=budget, epochs=epochs, student=student)
     tried = candidates(alphas, temperatures)
     with kb.store() as store, kb.only_writer():
-        if not {"train", "calibration"} <= {pair.split for pair in store.pairs()}:
+        if not {"train", "calibration"} <= {pair.split for pair in store.pairs() if pair.is_phrase}:
             raise KBError(
                 "Tuning needs pairs to train on and pairs to score. Run `kb-distill ingest` "
                 "without --index-only, on more text or with a larger --budget."

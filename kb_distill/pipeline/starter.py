@@ -25,9 +25,11 @@ from kb_distill.text.language import language_of
 from kb_distill.text.prompting import STUDENT_FILES, Prompts
 from kb_distill.training.examples import as_rows
 from kb_distill.training.public import Passage, lessons, read_passages
+from kb_distill.training.stepping import LORA
 from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import learning_rate, train
 
+_LORA = LORA | {"r": 8, "lora_alpha": 16}  # half the size, for about a point of F1
 _CARD = """\
 # A starter for {student}
 
@@ -56,15 +58,18 @@ def build_starter(
     now, budget = time.monotonic(), parse_budget(settings.budget)
 
     targets, prompts = Targets(ChatTokenizer(student.folder()), student, 1.0), Prompts()
-    hard = [(chunk, question, targets.hard(reply)) for chunk, question, reply in shown]
-    examples = as_rows(hard, prompts, targets.tokenizer)
+    numbers = {chunk: n for n, chunk in enumerate(dict.fromkeys(row[0] for row in shown))}
+    hard = [(numbers[chunk], question, targets.hard(reply)) for chunk, question, reply in shown]
+    examples = as_rows(hard, list(numbers).__getitem__, prompts, targets.tokenizer)
     recipe = repr((shown, student, start, replace(settings, budget="all")))
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:16]
     draft = out.absolute().with_name(f"{out.name}-{digest}")  # the same command continues there
     prompts.save(STUDENT_FILES, draft / "prompts")
     checkpoint, rate = draft / "checkpoint.pt", learning_rate(from_starter=bool(start))
     end = now + 0.85 * budget
-    training = train(student, start, examples, settings, end, checkpoint, draft, rate=rate)
+    training = train(
+        student, start, examples, settings, end, checkpoint, draft, rate=rate, shape=_LORA
+    )
     gc.collect()
 
     shipped, readers = (

@@ -35,7 +35,7 @@ def reading_examples(
     search returns for them, to which the reply is that it does not answer.
     """
     pairs = [pair for pair in pairs if pair.split == "train"]
-    shown = [(chunk(pair.chunk), pair.question, targets.of(pair)) for pair in pairs]
+    shown = [(pair.chunk, pair.question, targets.of(pair)) for pair in pairs]
 
     # Only training passages serve as distractors: held-out ones stay unseen, and these cost no
     # extra reading, since the question joins those that the passage already has.
@@ -46,24 +46,28 @@ def reading_examples(
     for pair, shortlist in zip(askers, shortlists, strict=True):
         for other in (c.id for c in shortlist if c.id != pair.chunk and c.id in trained_on):
             if overlap(chunk(other).text, pair.answer) < 0.5:
-                shown.append((chunk(other), pair.question, silent))
+                shown.append((other, pair.question, silent))
                 break
-    return as_rows(shown, prompts, targets.tokenizer)
+    return as_rows(shown, chunk, prompts, targets.tokenizer)
 
 
 def as_rows(
-    shown: Sequence[tuple[Chunk, str, dict[str, Any]]], prompts: Prompts, tokenizer: ChatTokenizer
+    shown: Sequence[tuple[int, str, dict[str, Any]]],
+    chunk: Callable[[int], Chunk],
+    prompts: Prompts,
+    tokenizer: ChatTokenizer,
 ) -> Dataset:
-    """From each passage, question and target."""
-    groups: dict[Chunk, int] = {}
+    """From each passage's number, question and target."""
     return Dataset.from_list(
         [
             {
-                "group": groups.setdefault(chunk, len(groups)),
-                "prompt": tokenizer.prompt(prompts.student(chunk, _as_asked(question, index))),
+                "group": number,
+                "prompt": tokenizer.prompt(
+                    prompts.student(chunk(number), _as_asked(question, index))
+                ),
             }
             | target
-            for index, (chunk, question, target) in enumerate(shown)
+            for index, (number, question, target) in enumerate(shown)
         ]
     )
 

@@ -16,13 +16,13 @@ from kb_distill.models.hardware import device, float_type, is_out_of_memory
 from kb_distill.training.loss import distillation_loss
 from kb_distill.training.packing import Pack, pack
 
-LORA: dict[str, Any] = {"r": 8, "lora_alpha": 16, "target_modules": "all-linear"}
+LORA: dict[str, Any] = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
 _PLAIN_ATTENTION = "kb_distill_products"
 
 
-def shape_of(adapter: Path | None) -> dict[str, Any]:
+def shape_of(adapter: Path) -> dict[str, Any]:
     """The `LORA` that can take this adapter's weights."""
-    config = json.loads((adapter / "adapter_config.json").read_bytes()) if adapter else LORA
+    config = json.loads((adapter / "adapter_config.json").read_bytes())
     return {name: config[name] for name in LORA}
 
 

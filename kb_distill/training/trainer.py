@@ -5,7 +5,9 @@ import math
 import random
 import shutil
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from datasets import Dataset
@@ -19,7 +21,7 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.store.versions import Training
 from kb_distill.training import distributed
 from kb_distill.training.packing import group
-from kb_distill.training.stepping import Stepper, load_student, shape_of
+from kb_distill.training.stepping import LORA, Stepper, load_student, shape_of
 
 LEARNING_RATE = 4e-4
 _WARM_UP_STEPS = 8
@@ -43,6 +45,7 @@ def train(
     most_steps: int | None = None,
     done: float = 0,
     rate: float = LEARNING_RATE,
+    shape: Mapping[str, Any] = LORA,
 ) -> Training:
     """Trains a new adapter, or the one in `start`, writes it to `out`, and says what was done.
 
@@ -50,7 +53,8 @@ def train(
     run that the deadline cuts short still ends annealed. `done` counts the epochs of such a run,
     when this one makes up the rest.
     """
-    distributed.enlist(student, shape := shape_of(start), settings)
+    shape = shape_of(start) if start else shape
+    distributed.enlist(student, shape, settings)
     torch.manual_seed(settings.seed)
     model = load_student(student.folder(), shape)
     stepper = Stepper(model, settings)

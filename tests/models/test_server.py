@@ -420,6 +420,7 @@ def test_the_fallback_sends_stand_ins_and_only_for_its_owner(fake, tmp_path, mon
     (tmp_path / "a.md").write_text("For refunds, write to the office at refunds@example.org.")
     kb = KnowledgeBase(tmp_path / "kb")
     options = {"index_only": True, "teacher_url": fake.url, "teacher": "m"}
+    options["student"] = "owner/no-starter"  # so that the teacher is needed
     monkeypatch.setenv("OPENAI_API_KEY", "wrong")
     with pytest.raises(KBError, match="refused the key"):
         kb.ingest(tmp_path / "a.md", **options)

@@ -188,7 +188,7 @@ def test_versions_over_a_removal(distilled, tmp_path, monkeypatch):
         store.add_pair(lamp.id, NewPair("own", "What fuels the lamp?", "rapeseed oil"), train=True)
 
     # A new student that scores lower is kept, but does not take over.
-    monkeypatch.setattr(judging, "shortfall", lambda trials, name: "it is worse")
+    monkeypatch.setattr(judging, "shortfall", lambda trials, name, must_gain: "it is worse")
     assert kb.ingest(**QUICK).active_version == "v1"
     assert kb.ingest(**QUICK).active_version == "v1"
     assert [(v.name, v.active) for v in kb.versions()] == [("v1", True), ("v2", False)]

@@ -128,9 +128,9 @@ def test_the_default_teacher_follows_memory_and_is_then_kept(world, book, tmp_pa
 
 
 def test_the_shipped_one_reads_and_declines_without_the_teacher(indexed):
-    known = indexed.ask("What are the skerrins made of?")
+    known = indexed.ask("What is the normal working angle of the skerrins?")
     unknown = indexed.ask("How much does a new skerrin cost?")
-    assert (known.answer, known.form, known.escalated) == ("laminated larch", "phrase", False)
+    assert (known.answer, known.form, known.escalated) == ("28 degrees", "phrase", False)
     assert (unknown.reply, unknown.escalated) == (None, False)
     weights = versions.version_folder(indexed.folder, "starter") / "adapter_model.safetensors"
     assert weights.stat().st_size < 10e6

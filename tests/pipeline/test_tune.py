@@ -91,7 +91,7 @@ def kb(distilled, tmp_path):
     shutil.copy(distilled.folder / "kb.sqlite", tmp_path)
     with KnowledgeBase(tmp_path).store() as store:
         store.update(teachers=[ModelRef("/no/such/teacher")])
-        for pair in [pair for pair in store.pairs() if pair.split == "calibration"][2:]:
+        for pair in [p for p in store.pairs() if p.split == "calibration" and p.is_phrase][2:]:
             store.review_pair(pair.id, "rejected")
     return KnowledgeBase(tmp_path)
 

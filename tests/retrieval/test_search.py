@@ -33,9 +33,11 @@ def test_an_off_topic_question_is_declined_without_any_model(indexed):
     assert answer.sources == []
 
 
-def test_the_student_route_needs_a_student(indexed):
+def test_the_student_route_needs_a_student(indexed, tmp_path):
+    kb = KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb"))
+    kb.ingest(index_only=True, student="owner/no-starter")
     with pytest.raises(KBError, match="--route teacher"):
-        indexed.ask("What colour is the hull?", route="student")
+        kb.ask("What colour is the hull?", route="student")
 
 
 def test_the_index_follows_added_edited_and_moved_files(tmp_path):

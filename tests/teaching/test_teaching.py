@@ -124,7 +124,8 @@ def test_any_stopping_point_is_spread_over_the_book(tmp_path):
 
 
 def test_a_teacher_that_writes_no_usable_pair_is_shown(indexed, small_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("kb_distill.teaching.teacher._MAX_DRAFT_TOKENS", {"en": 2})
+    for limit in ("_MAX_ENGLISH_DRAFT_TOKENS", "_MAX_QUESTION_TOKENS"):
+        monkeypatch.setattr(f"kb_distill.teaching.teacher.{limit}", 1)
     shutil.copytree(indexed.folder, tmp_path, dirs_exist_ok=True)
     store = Store(tmp_path)
     store.update(labeller="cut short")
