@@ -112,6 +112,7 @@ def _ingest(
 @click.option("--student", metavar="MODEL", help="Is trained.  [default: by language]")
 @click.option("--out", type=click.Path(path_type=Path), help="A new folder.  [default: KB/starter]")
 @click.option("--examples", type=click.IntRange(1), default=28_000, help="The most to train on.")
+@click.option("--batch", type=click.IntRange(1), default=6, help="Passages in a training step.")
 @click.option("--budget", default="all", help="Time for the run: 45m, 2h or all.")
 @click.option(
     "--from",
@@ -126,6 +127,7 @@ def starter(
     student: str | None,
     out: Path | None,
     examples: int,
+    batch: int,
     budget: str,
     start: Path | None,
 ) -> None:
@@ -134,7 +136,7 @@ def starter(
     FILES are JSON Lines, each with a "passage", its "title", and "questions" that have a "question"
     and its "answers". A knowledge base uses the one in its folder `starter`.
     """
-    settings = Settings(budget=budget, student=student, alpha=1.0, epochs=1, batch=6)
+    settings = Settings(budget=budget, student=student, alpha=1.0, epochs=1, batch=batch)
     from kb_distill.pipeline.starter import build_starter
 
     out = out or kb.folder / "starter"

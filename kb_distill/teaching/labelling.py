@@ -24,7 +24,7 @@ from kb_distill.text.prompting import TEACHER_FILES, Prompts, chunk_language
 FILTERED = "refused by a content filter"  # a drop that counts chunks, where the others count drafts
 # Requests for one chunk. With fewer, reading the passage is most of the cost.
 _FEWEST = 8
-# Chunks that yield pairs take these splits in turn, so even a short document gets all three.
+# Chunks that yield phrases take these splits in turn, so even a short document gets all three.
 _SPLITS = ("train", "train", "calibration", "train", "test", "train", "train", "train")
 _HOPELESS = 60  # drafts without one usable pair
 _GOLDEN_RATIO = 0.6180339887
@@ -65,6 +65,7 @@ def label(
     asked = set(map(question_key, [*(p.question for p in pairs), *store.judged_questions()]))
     # A second copy of a passage would carry it from one split into another, so only one is taught.
     taught = {corpus.chunk(pair.chunk).digest: pair.chunk for pair in pairs if not pair.by_people}
+    phrased = {pair.chunk for pair in pairs if pair.is_phrase and not pair.by_people}
     kept, requests = len(pairs), 0
     jobs = (
         _Job(corpus.chunk(chunk.id), due[chunk.id], (len(chunks) - n) / workers.count)
@@ -79,7 +80,9 @@ def label(
             first = taught.get(digest, record.chunk) == record.chunk
             new = [p for p in labels.pairs if first and question_key(p.question) not in asked]
             labels.drops.update([DUPLICATE] * (len(labels.pairs) - len(new)))
-            split = _SPLITS[len(taught) % len(_SPLITS)]
+            has_phrase = any(pair.is_phrase for pair in new)
+            split = _SPLITS[len(phrased) % len(_SPLITS)] if has_phrase else "train"
+            phrased |= {record.chunk} if has_phrase else set()
             store.put_labelling(replace(record, split=split, drops=dict(labels.drops)), new)
             if FILTERED in labels.drops:
                 where = _place(corpus.chunk(record.chunk))

@@ -12,6 +12,7 @@ from kb_distill.core.settings import Settings
 from kb_distill.models.hub import ModelRef
 from kb_distill.pipeline.sweep import HARD, Candidate, candidates, judge
 from kb_distill.report.terminal import show_sweep
+from kb_distill.store import NewPair
 
 SOFT, SOFTER = Candidate(0.7, 1.0), Candidate(0.3, 2.0)
 
@@ -91,8 +92,11 @@ def kb(distilled, tmp_path):
     shutil.copy(distilled.folder / "kb.sqlite", tmp_path)
     with KnowledgeBase(tmp_path).store() as store:
         store.update(teachers=[ModelRef("/no/such/teacher")])
-        for pair in [p for p in store.pairs() if p.split == "calibration" and p.is_phrase][2:]:
+        held_out = [pair for pair in store.pairs() if pair.split == "calibration"]
+        for pair in held_out:
             store.review_pair(pair.id, "rejected")
+        for question in ("What is it made of?", "Who looks after it?"):
+            store.add_pair(held_out[0].chunk, NewPair("fact", question, "the ferry"), train=False)
     return KnowledgeBase(tmp_path)
 
 

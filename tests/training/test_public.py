@@ -60,7 +60,7 @@ def test_a_file_of_another_form_is_named(tmp_path, text):
 
 def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tmp_path):
     kb = KnowledgeBase(tmp_path / "kb")
-    options = ["--student", SMALL, "--examples", "120", "--kb", str(kb.folder), "--json"]
+    options = ["--student", SMALL, "--examples", "90", "--batch", "1", "--kb", str(kb.folder)]
     result = CliRunner().invoke(main, ["starter", str(file), *options], catch_exceptions=False)
     assert [path.name for path in kb.folder.iterdir()] == ["starter"], result.output
 
