@@ -25,14 +25,16 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Two halves of about equal time.
 
-    One distils first, and also runs the cluster. The other needs the distilled student only last.
+    One distils first, and also runs the cluster and what evens the halves out. The other needs the
+    distilled student only last.
     """
     items.sort(key=lambda item: item.path.name == "test_faults.py")
     for item in items:
         if {"small_model", "indexed", "distilled", "wheel"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.model)
         distils = {"wheel", "distilled", "cluster"} & {*item.fixturenames}
-        first = distils and item.path.name != "test_faults.py"
+        evens_out = item.path.name in ("test_generation.py", "test_public.py")
+        first = evens_out or (distils and item.path.name != "test_faults.py")
         item.add_marker(pytest.mark.xdist_group("distilling" if first else "rest"))
 
 
