@@ -67,6 +67,8 @@ def write_card(folder: Path, student: Student, sources: Sequence[str], usage: st
         f"{role}: {_public_name(ref)}, licence: {student.licences.get(role, 'not recorded')}"
         for role, ref in ({"student": student.base} | as_teachers(student.teachers)).items()
     ]
+    if licence := student.licences.get("starter"):
+        models.append(f"starter: kb-distill's adapter from public questions, licence: {licence}")
     metadata = ModelCardData(
         base_model=None if _is_local(student.base) else student.base.name,
         pipeline_tag="text-generation",

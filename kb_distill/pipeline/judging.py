@@ -42,6 +42,7 @@ def judge_and_publish(
         store.standing_pairs(),
         as_teachers(state.teachers) | {"student": state.student},
     )
+    inherited = first[1].licences if (first := versions.starter(store)) else {}
     version = Version(
         recipe=recipe,
         student=state.student,
@@ -51,7 +52,7 @@ def judge_and_publish(
         scorecard=held_out.scorecard(tests, gate),
         calibration=calibration,
         documents=sorted({standing[pair][0] for pair in recipe.pairs if pair in standing}),
-        licences={role: state.licences[ref.name] for role, ref in models.items()},
+        licences=inherited | {role: state.licences[ref.name] for role, ref in models.items()},
         created=versions.now(),
         policy=run.policy,
     )

@@ -79,6 +79,8 @@ def test_a_better_student_takes_over_with_the_starters_threshold(kb, monkeypatch
     assert (status.active_version, status.starter) == ("v1", False)
     assert status.threshold == pytest.approx(before)
     assert status.scorecard["gain"]["value"] > 0
+    with kb.store() as store:
+        assert versions.read_version(store, "v1").licences["starter"] == "cc-by-sa-4.0"
     assert kb.ask(QUESTION, "starter").answered_by == "starter"
     assert (kb.rollback(), kb.status().starter) == ("starter", True)
     assert (kb.promote("1"), kb.promote("starter"), kb.rollback()) == ("v1", "starter", "v1")
