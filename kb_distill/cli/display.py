@@ -132,6 +132,8 @@ def _threshold(status: Status) -> str:
         return f"none, so the teacher answers. The student is not trusted: {reason}."
     source = _SOURCES[found["source"]]
     text = f"{status.threshold:.2f}, set on {found['questions']} {source}"
+    if found["source"] == "pairs" and "starter" in (status.scorecard or {}):
+        text = text if found["max_error"] else f"{status.threshold:.2f}, the starter's"
     if found["max_error"]:
         text += f"; with 95% confidence, at most {found['max_error']:.0%} wrong on such questions"
     return text

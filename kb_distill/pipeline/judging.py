@@ -142,14 +142,14 @@ def _worse_than_active(run: Run, training: Training, trials: list[Trial]) -> str
 
 
 def shortfall(trials: list[Trial], name: str, *, must_gain: bool = False) -> str | None:
-    """How the new student trails the version `name`: beyond noise, or with `must_gain` at all."""
+    """Why it does not replace `name`: a loss beyond noise, or with `must_gain` no such gain."""
     scores = [[t.agreement(t.readings[role]) for role in ("student", name)] for t in trials]
     gain = difference([[new - old for new, old in scores]])
     other = f"the {name}" if name == STARTER else name
     if gain is None:
         return f"no question was held out to compare it with {other}" if must_gain else None
     low, high = gain["interval"]
-    if high >= 0 and (gain["value"] > 0 or not must_gain):
+    if low > 0 or (high >= 0 and not must_gain):
         return None
     return (
         f"it scores {gain['value']:+} against {other} (95% interval {low} to {high}) on "

@@ -193,7 +193,10 @@ def test_promotion_does_not_get_round_the_bound(kb):
     assert kb.ask(question).escalated and "--max-error 0.01" in show_status(kb.status())
 
 
-@pytest.mark.parametrize(("lost", "won", "shelved"), [(2, 1, False), (0, 0, False), (9, 0, True)])
+@pytest.mark.parametrize(
+    ("lost", "won", "shelved"),
+    [(2, 1, False), (0, 0, False), (9, 0, True), (1, 2, False), (0, 9, False)],
+)
 def test_only_a_loss_beyond_noise_shelves_a_student(lost, won, shelved):
     answers = [("b", "a")] * lost + [("a", "b")] * won + [("a", "a")] * (12 - lost - won)
     trials = [
@@ -201,6 +204,7 @@ def test_only_a_loss_beyond_noise_shelves_a_student(lost, won, shelved):
         for new, old in answers
     ]
     assert bool(judging.shortfall(trials, "v1")) == shelved
+    assert bool(judging.shortfall(trials, "v1", must_gain=True)) == (won < 9)
 
 
 class Life(RuleBasedStateMachine):
