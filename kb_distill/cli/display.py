@@ -79,7 +79,7 @@ def _readiness(status: Status) -> str:
         return "Ready, though slow: there is no student yet, so the teacher reads every fact."
     ready = "Ready, with the starter" if status.starter else "Ready"
     card = status.scorecard or {}
-    if not card and not status.active_version:
+    if not (card or status.active_version or status.pairs):
         return f"{ready}."
     if (count := card.get("questions", 0)) < _FEWEST:
         return f"{ready}; too few questions were held out ({count}) to tell what training gained."
