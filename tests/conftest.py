@@ -33,7 +33,7 @@ def pytest_collection_modifyitems(items):
         if {"small_model", "indexed", "distilled", "wheel"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.model)
         distils = {"wheel", "distilled", "cluster"} & {*item.fixturenames}
-        evens_out = item.path.name in ("test_generation.py", "test_public.py")
+        evens_out = item.path.name in ("test_generation.py", "test_public.py", "test_training.py")
         first = evens_out or (distils and item.path.name != "test_faults.py")
         item.add_marker(pytest.mark.xdist_group("distilling" if first else "rest"))
 
