@@ -20,8 +20,9 @@ from kb_distill.store.versions import (
 def status(store: Store) -> Status:
     with store.transaction(write=False):
         state, (name, version) = store.state, active_version(store) or (None, None)
-        latest = read_version(store, names[-1]) if (names := version_names(store)) else None
-        shown = latest if name == STARTER else version  # its scorecard tells why it is not active
+        shown = version
+        if name == STARTER:  # the latest student's scorecard tells why that is not active
+            shown = read_version(store, names[-1]) if (names := version_names(store)) else None
         models = {role: ref.name for role, ref in state.models.items() if role != "reranker"}
         licences, epochs = state.licences, state.training.get("epochs", Settings.epochs)
         return Status(
