@@ -1,10 +1,10 @@
 """`kb-distill eval` on the half of a question file that nothing was tuned on.
 
-    python benchmarks/replies.py KB QUESTIONS.jsonl --out runs/book [--plain] [--routes written]
+    python benchmarks/replies.py KB QUESTIONS.jsonl --out runs/book [--plain DIR] [--routes written]
 
-That half is the second, fourth, sixth... question; `--all` takes both. With `--plain`, the same
-teacher also writes from the top three passages, unchecked, as plain retrieval does. Results stay in
---out, and are reused.
+That half is the second, fourth, sixth... question; `--all` takes both. With `--plain`,
+llama.cpp's server also writes from the top three passages, unchecked, as plain retrieval does. DIR
+holds the teacher as a GGUF file. Results stay in --out, and are reused.
 """
 
 import argparse
@@ -15,15 +15,15 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+import torch
+from engines_on_loopback import MODEL, llama_server
 from figures import Records, percent
 from quality import read_lines, sampled
 from routes import kept
 
 from kb_distill import KnowledgeBase
 from kb_distill.evaluation.evaluating import evaluate
-from kb_distill.models.engine.generation import Generator
-from kb_distill.models.hub import ModelRef
-from kb_distill.models.language_model import load_model
+from kb_distill.models.server import Server
 from kb_distill.text.prompting import Message
 from kb_distill.text.squad import points_made
 
@@ -44,17 +44,19 @@ def strays(reply: str, passages: list[str]) -> list[str]:
     return [word for word in LITERAL.findall(unnumbered) if word.lower().strip("./-") not in text]
 
 
-def plain_replies(kb: KnowledgeBase, questions: Records) -> Records:
-    model = load_model(ModelRef(kb.status().models["teacher"]).folder())
-    generator, replies = Generator(model), []
-    for line in questions:
-        started = time.perf_counter()
-        passages = [f"{hit.section}\n{hit.text}" for hit in kb.search(line["question"], 3)]
-        request = "Context:\n" + "\n\n".join(passages) + f"\n\nQuestion: {line['question']}"
-        prompt = model.tokenizer.prompt([Message("system", PLAIN), Message("user", request)])
-        (written,) = generator.generate([prompt], PLAIN_TOKENS, keep_log_probs=False)
-        reply, seconds = model.tokenizer.decode(written.tokens), time.perf_counter() - started
-        replies.append(line | {"reply": reply, "seconds": seconds, "passages": passages})
+def plain_replies(kb: KnowledgeBase, questions: Records, gguf: Path) -> Records:
+    replies = []
+    with llama_server(gguf, torch.get_num_threads()) as address:
+        server = Server(f"{address}/v1", MODEL)
+        server.complete([Message("system", PLAIN), Message("user", "Hello")], 1)
+        for line in questions:
+            started = time.perf_counter()
+            passages = [f"{hit.section}\n{hit.text}" for hit in kb.search(line["question"], 3)]
+            request = "Context:\n" + "\n\n".join(passages) + f"\n\nQuestion: {line['question']}"
+            messages = [Message("system", PLAIN), Message("user", request)]
+            reply = server.complete(messages, PLAIN_TOKENS, temperature=0).text
+            seconds = time.perf_counter() - started
+            replies.append(line | {"reply": reply, "seconds": seconds, "passages": passages})
     return replies
 
 
@@ -64,6 +66,7 @@ def plain_figures(replies: Records) -> dict[str, Any]:
         "points": percent(made),
         "words": round(fmean(len(r["reply"].split()) for r in replies), 1),
         "median_seconds": round(median(r["seconds"] for r in replies), 2),
+        "mean_seconds": round(fmean(r["seconds"] for r in replies), 2),
         "with_strays": [found for r in replies if (found := strays(r["reply"], r["passages"]))],
     }
 
@@ -77,7 +80,10 @@ def route_figures(kb: KnowledgeBase, result: dict[str, Any], route: str) -> dict
     attempts = [record["attempts"].get(route) for record in result["records"]]
     written = [attempt for attempt in attempts if attempt and attempt["form"] == "written"]
     return {key: result["routes"][route][key] for key in (*FIGURES, "median_seconds")} | {
-        "with_strays": [found for a in written if (found := strays(a["reply"], cited(a["quotes"])))]
+        "mean_seconds": round(fmean(attempt["seconds"] for attempt in attempts if attempt), 2),
+        "with_strays": [
+            found for a in written if (found := strays(a["reply"], cited(a["quotes"])))
+        ],
     }
 
 
@@ -89,7 +95,7 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="both halves")
     parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
     parser.add_argument("--routes", nargs="+", default=["auto"])
-    parser.add_argument("--plain", action="store_true", help="plain retrieval too")
+    parser.add_argument("--plain", type=Path, metavar="DIR", help="plain retrieval too")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     kb, file = KnowledgeBase(args.kb), args.out / "sample.jsonl"
@@ -101,7 +107,7 @@ def main() -> None:
     report = {route: route_figures(kb, result, route) for route in result["routes"]}
     report["cascade"] = result["cascade"]
     if args.plain:
-        replies = kept(args.out / "plain.json", lambda: plain_replies(kb, questions))
+        replies = kept(args.out / "plain.json", lambda: plain_replies(kb, questions, args.plain))
         report["plain"] = plain_figures(replies)
     print(json.dumps(report, ensure_ascii=False))
 

@@ -7,8 +7,8 @@ import torch
 from figures import Records
 
 from kb_distill import KnowledgeBase
-from kb_distill.models import language_model
-from kb_distill.models.engine import attention, generation, transformers_network
+from kb_distill.models import hardware, language_model
+from kb_distill.models.engine import attention, transformers_network
 from kb_distill.retrieval import encoders
 
 
@@ -17,11 +17,13 @@ def unquantised_answers(folder: Path, questions: Records, route: str) -> Records
     with (
         patch.object(language_model, "can_decode", lambda _: False),
         patch.object(encoders, "can_encode", lambda _: False),
-        patch.object(attention, "float_type", lambda: torch.float32),
-        patch.object(generation, "_FREE_ROWS", 0),  # no prompt-lookup decoding
+        patch.object(attention, "float_type", lambda where: torch.float32),
+        patch.object(
+            hardware, "ON_CPU", hardware.Batching(free_rows=0)
+        ),  # no prompt-lookup decoding
         patch.multiple(
             transformers_network,
-            float_type=lambda: torch.float32,
+            float_type=lambda where: torch.float32,
             TransformersNetwork=lambda *paths, int8: network(*paths, int8=False),
         ),
     ):

@@ -49,7 +49,7 @@ class KnowledgeBase:
         if threads is not None and threads < 1:
             raise KBError(f"threads must be at least 1, not {threads}.")
         self.folder = Path(folder).expanduser().absolute()
-        self._threads = threads
+        self.threads = threads
         self._answerer: Answerer | None = None
 
     def ingest(self, paths: StrPath | Iterable[StrPath] = (), **options: Any) -> Ingested:
@@ -68,7 +68,7 @@ class KnowledgeBase:
         found = find_files(named, exclude)
         self._answerer = None
         with (
-            open_workers(options.get("ray"), self._threads) as workers,
+            open_workers(options.get("ray"), self.threads) as workers,
             self.store(create=bool(named)) as store,
             self.only_writer(),
         ):
@@ -198,8 +198,8 @@ class KnowledgeBase:
     def _prepare_models(self) -> None:
         import torch
 
-        if self._threads:
-            torch.set_num_threads(self._threads)
+        if self.threads:
+            torch.set_num_threads(self.threads)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[Store]:

@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from fault_server import fake  # noqa: F401 (a fixture)
 from filelock import FileLock
 from hypothesis import settings
 from installation import SMALL, installed, interrupted, rerun, wheel  # noqa: F401 (fixtures)

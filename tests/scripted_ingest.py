@@ -99,16 +99,20 @@ class World:
         patch(judging, "untrained", lambda *_: (Reader(), None))
         if teacher:
             patch(answerer, "untrained", lambda *_: (Reader(), None))
-            patch(method, "open_teacher", contextmanager(lambda *_: iter([(None, Reader())])))
+            opened = SimpleNamespace(chunks_at_once=1), Reader()
+            patch(method, "open_teacher", contextmanager(lambda *_: iter([opened])))
             patch(method, "Teacher", self._teacher)
 
     def _teacher(self, backend, prompts):
-        def label(chunk, count, asked, seed):
+        def label_one(chunk, count, asked):
             self.requests.append((chunk.id, count))
             self._ahead += count * self.request_seconds
             facts = FACT.findall(chunk.text)
             pairs = [NewPair("fact", f"Where is the {thing} kept?", bay) for thing, bay in facts]
             return ChunkLabels(count, [p for p in pairs if question_key(p.question) not in asked])
+
+        def label(orders, asked):
+            return [label_one(order.chunk, order.requests, asked) for order in orders]
 
         return SimpleNamespace(
             label=label, prompts=prompts, backend=SimpleNamespace(fingerprint="")

@@ -100,8 +100,9 @@ class Site:
     @contextmanager
     def holding(self, line):
         """Stands for a model that takes as long as the test likes."""
-        started, done = threading.Event(), threading.Event()
-        threading.Thread(target=line.run, args=[lambda: started.set() or done.wait()]).start()
+        started, done = threading.Barrier(line.lanes + 1), threading.Event()
+        for _ in range(line.lanes):
+            threading.Thread(target=line.run, args=[lambda: (started.wait(), done.wait())]).start()
         started.wait()
         try:
             yield

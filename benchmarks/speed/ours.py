@@ -13,10 +13,11 @@ from torch import Tensor
 from kb_distill.core.settings import Settings
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.int8 import Int8Linear, quantise
+from kb_distill.models.hardware import batching
 from kb_distill.models.language_model import Network, load_model
 from kb_distill.store import StoredChunk
 from kb_distill.teaching.backend import LocalBackend
-from kb_distill.teaching.teacher import ROUND, Teacher
+from kb_distill.teaching.teacher import Order, Teacher
 from kb_distill.text.prompting import Prompts
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
@@ -31,15 +32,17 @@ class _Counting:
         return self._network(tokens, positions, wanted, cache)
 
 
-def label(teacher: Path, chunks: Sequence[StoredChunk]) -> tuple[int, int, float]:
-    """Kept pairs, tokens computed, and seconds. Reading the examples is included."""
+def label(teacher: Path, chunks: Sequence[StoredChunk], requests: int) -> tuple[int, int, float]:
+    """Kept pairs, tokens computed, and seconds."""
     model = load_model(teacher)
-    network = _Counting(model.network)
+    network, size = _Counting(model.network), batching(model.device).chunks
     labeller, started = (
-        Teacher(LocalBackend(replace(model, network=network, keep=None)), Prompts()),
+        Teacher(LocalBackend(replace(model, network=network)), Prompts()),
         time.monotonic(),
     )
-    kept = sum(len(labeller.label(chunk, ROUND, set(), seed=0).pairs) for chunk in chunks)
+    orders = [Order(chunk, requests, 0) for chunk in chunks]
+    batches = (labeller.label(orders[n : n + size], set()) for n in range(0, len(orders), size))
+    kept = sum(len(labels.pairs) for batch in batches for labels in batch)
     return kept, network.tokens, time.monotonic() - started
 
 
@@ -62,7 +65,7 @@ def pairs_a_second(student: Path, examples: Dataset, steps: int) -> float:
     ends, pairs = [], []
     for indices in group(list(examples["group"]), random.Random(0))[: steps + 1]:
         rows = [examples[index] for index in indices]
-        stepper.backward(rows)
+        stepper.backward([rows])
         optimiser.step()
         ends.append(time.monotonic())
         pairs.append(sum(any(row["top_probs"][0]) for row in rows))

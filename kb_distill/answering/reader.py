@@ -46,22 +46,26 @@ class Student(Reader, Protocol):
 
 class ModelReader:
     def __init__(self, model: LanguageModel, prompt: Callable[[Chunk, str], list[Message]]) -> None:
-        self._tokenizer = model.tokenizer
-        self._generator = Generator(model)
-        self._prompt = prompt
-        self._lock = threading.Lock()
+        self._model, self._tokenizer, self._prompt = model, model.tokenizer, prompt
+        self._own = threading.local()
+
+    @property
+    def _generator(self) -> Generator:
+        """One for each thread, since it holds the passage that is being read."""
+        if not hasattr(self._own, "generator"):
+            self._own.generator = Generator(self._model)
+        return self._own.generator
 
     def propose(self, question: str, chunk: Chunk) -> Proposals:
         """The likeliest openings, each continued greedily, and cut wherever it might have ended."""
         tokenizer = self._tokenizer
-        with self._lock:
-            prompt, first = self._first_token(question, chunk)
-            row = first.log_probs[0]
-            best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
-            openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
-            replies = self._generator.generate(
-                [[*prompt, t] for t in openings], MAX_ANSWER_TOKENS, least_log_prob=_RAMBLING
-            )
+        prompt, first = self._first_token(question, chunk)
+        row = first.log_probs[0]
+        best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
+        openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
+        replies = self._generator.generate(
+            [[*prompt, t] for t in openings], MAX_ANSWER_TOKENS, least_log_prob=_RAMBLING
+        )
         answers = []
         for opening, reply in zip(openings, replies, strict=True):
             tokens, log_prob = [opening], float(row[opening])
@@ -76,8 +80,7 @@ class ModelReader:
         return Proposals(answers, first.barred_probability)
 
     def silence(self, question: str, chunk: Chunk) -> float:
-        with self._lock:
-            return self._first_token(question, chunk)[1].barred_probability
+        return self._first_token(question, chunk)[1].barred_probability
 
     def _first_token(self, question: str, chunk: Chunk) -> tuple[list[int], Reply]:
         prompt = self._generator.prompt(self._prompt(chunk, question))

@@ -3,6 +3,7 @@
 from kb_distill.cli import (
     asking,
     building,
+    classifying,
     evaluating,
     exporting,
     listing,
@@ -15,6 +16,7 @@ from kb_distill.cli.common import main
 __all__ = [
     "asking",
     "building",
+    "classifying",
     "evaluating",
     "exporting",
     "listing",

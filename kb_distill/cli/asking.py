@@ -1,7 +1,5 @@
 """The commands that put questions to a knowledge base."""
 
-import atexit
-import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +11,7 @@ from kb_distill.cli import display
 from kb_distill.cli.common import command, show
 from kb_distill.cli.replies import Printer
 from kb_distill.core.errors import KBError
+from kb_distill.core.lifetime import short_lived
 from kb_distill.core.progress import printable, say
 from kb_distill.core.results import Answer
 from kb_distill.core.settings import ROUTES
@@ -43,18 +42,11 @@ _CHAT_HELP = """Ask in your own words, and the reply cites the pages that suppor
 exit, or the end of the input, leaves. `kb-distill --help` lists the other commands."""
 
 
-def _skip_collections() -> None:
-    """For one question, the collector would only walk torch's imports, again and again."""
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
-    atexit.register(gc.freeze)
-
-
 def _questions(question: str | None, file: Path | None) -> list[str]:
     if file is not None and question is None:
         return [line.question for line in read_questions(file)]
     if file is None and question is not None:
-        _skip_collections()
+        click.get_current_context().with_resource(short_lived())
         return [question]
     raise click.UsageError("Give either one question, in quotes, or --file.")
 

@@ -13,7 +13,7 @@ from kb_distill.cli import display
 from kb_distill.cli.common import command, show
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import duration, say
-from kb_distill.core.settings import DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
+from kb_distill.core.settings import CLASSIFIER_RECORD, DEFAULT_CHUNK_SIZE, MASK_LEVELS, Settings
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.models.consent import clean_url, confirm, withdraw
 
@@ -31,7 +31,7 @@ def _model_option(role: str, does: str, multiple: bool = False) -> Callable[...,
 
 def _training_option(name: str, kind: type, does: str) -> Callable[..., Any]:
     usual = getattr(Settings, name)
-    default = f"[default: as last time, else {'one a process' if usual is None else usual}]"
+    default = f"[default: as last time, else {'by hardware' if usual is None else usual}]"
     return click.option(f"--{name}", type=kind, help=f"{does}  {default}")
 
 
@@ -47,6 +47,9 @@ def _training_option(name: str, kind: type, does: str) -> Callable[..., Any]:
 @click.option("--teacher-url", help="An OpenAI-compatible server that has the teacher.")
 @_model_option("student", "Is trained on the pairs.")
 @_model_option("embedder", "Embeds chunks for search.")
+@click.option(
+    "--reranker", metavar="FOLDER", help="A copy of the default reranker, for offline use."
+)
 @click.option("--accept-licence", is_flag=True, help="Use a model whose licence sets terms.")
 @click.option("--password", envvar="KB_DISTILL_PASSWORD", show_envvar=True, help="Opens PDFs.")
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Pass over these files or folders.")
@@ -87,7 +90,7 @@ def ingest(kb: KnowledgeBase, as_json: bool, paths: tuple[Path, ...], **options:
     if int(os.environ.get("WORLD_SIZE") or 1) > 1 and "LOCAL_RANK" in os.environ:
         from kb_distill.training import distributed
 
-        distributed.run(lambda: _ingest(kb, as_json, paths, options))
+        distributed.run(lambda: _ingest(kb, as_json, paths, options), kb.threads)
     else:
         _ingest(kb, as_json, paths, options)
 
@@ -164,8 +167,9 @@ def remove(kb: KnowledgeBase, as_json: bool, document: str, purge: bool) -> None
 @click.argument("url")
 @click.option("--withdraw", "revoke", is_flag=True, help="Take that consent back.")
 def trust(kb: KnowledgeBase, as_json: bool, url: str, revoke: bool) -> None:
-    """Let a copied or moved knowledge base use its teacher's server, at URL."""
-    kb.status()  # fails if there is none
+    """Let a copied or moved knowledge base, or classifier, use its teacher's server, at URL."""
+    if not (kb.folder / CLASSIFIER_RECORD).exists():
+        kb.status()  # fails if there is none
     (withdraw if revoke else confirm)(kb.folder, url := clean_url(url))
     may = "no longer sends" if revoke else "may now send"
     record = {"withdrawn" if revoke else "trusted": url}

@@ -31,8 +31,30 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
-def command(function: Callable[..., None]) -> click.Command:
+def standalone(function: Callable[..., None]) -> Callable[..., None]:
     """Adds what every command has: its options, and errors without a traceback."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print only JSON, one object a line.")
+    @click.option("--threads", type=click.IntRange(1), help="Cores to use.  [default: all]")
+    @functools.wraps(function)
+    def run(threads: int | None, **options: Any) -> None:
+        if threads:  # torch, numpy and the tokenizers read these on import
+            for library in ("OMP", "MKL", "OPENBLAS", "RAYON"):
+                os.environ[f"{library}_NUM_THREADS"] = str(threads)
+        try:
+            function(**options)
+        except KBError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except KeyboardInterrupt:
+            kept = " The work so far is stored; the same command continues it."
+            say("\nStopped." + (kept if function.__name__ in ("ingest", "train") else ""))
+            sys.exit(130)
+
+    return run
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    """One that works on a knowledge base, which is its first argument."""
 
     @main.command(cls=Command)
     @click.option(
@@ -43,21 +65,11 @@ def command(function: Callable[..., None]) -> click.Command:
         show_envvar=True,
         help="The knowledge base's folder.",
     )
-    @click.option("--json", "as_json", is_flag=True, help="Print only JSON, one object a line.")
-    @click.option("--threads", type=click.IntRange(1), help="Cores to use.  [default: all]")
+    @standalone
     @functools.wraps(function)
-    def run(kb: Path, threads: int | None, **options: Any) -> None:
-        if threads:  # numpy and the tokenizers read these on import
-            for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
-                os.environ[name] = str(threads)
-        try:
-            function(KnowledgeBase(kb, threads=threads), **options)
-        except KBError as error:
-            raise click.ClickException(printable(str(error))) from error
-        except KeyboardInterrupt:
-            kept = " The work so far is stored; the same command continues it."
-            say("\nStopped." + (kept if function.__name__ == "ingest" else ""))
-            sys.exit(130)
+    def run(kb: Path, **options: Any) -> None:
+        threads = click.get_current_context().params["threads"]
+        function(KnowledgeBase(kb, threads=threads), **options)
 
     return run
 

@@ -9,13 +9,13 @@ _COMMANDS = {
     "Documents": "search chunks remove",
     "Quality": "eval report review pairs calibrate",
     "Versions": "versions promote rollback",
-    "Training": "tune starter trust",
+    "Training": "tune starter classify trust",
     "Use it elsewhere": "mcp export",
 }
 _OPTIONS = {
     "ingest": {
         "Documents": "password prune exclude chunk_size mask",
-        "Models": "teacher teacher_url student embedder accept_licence",
+        "Models": "teacher teacher_url student embedder reranker accept_licence",
         "What is learnt": "max_error closed_book learn_from_use",
         "Training": "alpha temperature epochs batch seed ray",
     },

@@ -43,6 +43,7 @@ class Cluster(Workers):
         else:
             each = threads or min(_CORES, *cores)
             self.count, self._needs = sum(n // each for n in cores), {"num_cpus": each}
+        self.have_gpus = bool(gpus)
         say(f"The cluster has {self.count} workers{', each with a GPU' if gpus else ''}.")
 
     def map(

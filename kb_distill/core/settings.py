@@ -12,6 +12,7 @@ from kb_distill.core.errors import KBError
 # Of a model that reads. The starter is the student before this book, and base before any training.
 Role = Literal["student", "teacher", "starter", "base"]
 Route = Literal["auto", Role]
+ClassifierRoute = Literal["auto", "student", "teacher"]
 MaskLevel = Literal["data", "names", "none"]
 
 ROUTES: tuple[Route, ...] = get_args(Route)
@@ -21,6 +22,7 @@ MAX_QUESTION_CHARS = 1000
 MIN_BUDGET_SECONDS = 60
 DEFAULT_CHUNK_SIZE = 1000
 CHUNK_SIZES = range(200, 2001)
+CLASSIFIER_RECORD = "classifier.json"
 MASK_LEVELS = get_args(MaskLevel)
 
 
@@ -62,6 +64,7 @@ class Settings:
     batch: int | None = None
     ray: str | None = None
     exclude: str | Sequence[str] = ()  # globs
+    reranker: str | Path | None = None
 
     @property
     def teachers(self) -> list[str]:

@@ -19,6 +19,7 @@ class Workers:
 
     count = 1  # of those that hold a model
     elsewhere = False
+    have_gpus = False  # of a cluster
 
     def map(
         self,

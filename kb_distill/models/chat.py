@@ -55,6 +55,7 @@ class ChatTokenizer:
         longest_first = sorted(self._controls, key=len, reverse=True)
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self._encode = lru_cache(maxsize=256)(self._encode_uncached)
+        self.encode("")  # the first call changes a setting, which two threads could not do at once
         self.size = len(self._tokenizer)
         self.stop: int = self._tokenizer.eos_token_id
         self.stops = {self.stop}

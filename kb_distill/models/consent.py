@@ -49,10 +49,10 @@ def withdraw(kb: Path, url: str) -> None:
 def require_confirmed(kb: Path, url: str) -> None:
     if not _record(kb, url).exists():
         raise KBError(
-            f"This knowledge base may not use the server at {url}: it was copied or moved, its "
+            f"{kb} may not use the server at {url}: it was copied or moved, its "
             "teacher has changed, or consent was withdrawn. "
             "To let it send questions, passages and $OPENAI_API_KEY there, run "
-            "`kb-distill trust URL` with that address. `ask --route student` sends nothing."
+            "`kb-distill trust URL --kb FOLDER` with that address. `--route student` sends nothing."
         )
 
 

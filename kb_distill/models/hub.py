@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
+import huggingface_hub  # which loads its client only when it is called
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
     HFValidationError,
 )
 
-from kb_distill.core.errors import KBError
+from kb_distill.core.errors import KBError, UnfitModel
 from kb_distill.core.progress import say
 
 # Repositories often hold the same weights in several formats, and only one is wanted.
@@ -65,7 +65,7 @@ def require_plain_attention(ref: ModelRef) -> None:
         path = (
             folder / "config.json"
             if folder
-            else hf_hub_download(ref.name, "config.json", revision=ref.revision)
+            else huggingface_hub.hf_hub_download(ref.name, "config.json", revision=ref.revision)
         )
         config = Path(path).read_text(encoding="utf-8")
     except Exception:
@@ -75,7 +75,7 @@ def require_plain_attention(ref: ModelRef) -> None:
 
 
 def not_plain(name: str) -> KBError:
-    return KBError(
+    return UnfitModel(
         f"{name} has recurrent or convolutional layers, whose state kb-distill does not keep. "
         "Choose a model with plain attention, such as SmolLM3 or Qwen3, or serve it: --teacher-url."
     )
@@ -125,7 +125,7 @@ def _download_size(ref: ModelRef) -> int:
 
 
 def _snapshot(ref: ModelRef, **options: bool) -> Any:
-    return snapshot_download(
+    return huggingface_hub.snapshot_download(
         ref.name,
         revision=ref.revision,
         allow_patterns=_WANTED,

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.decoder import Decoder, can_decode
 from kb_distill.models.engine.weights import Tensors, Weights, shared_cache
-from kb_distill.models.hardware import device
+from kb_distill.models.hardware import CPU, device_for
 
 
 class Network(Protocol):
@@ -31,6 +32,7 @@ class LanguageModel:
     tokenizer: ChatTokenizer
     # Gives tensors by a name, making them only if no earlier process did. Only with `Decoder`.
     keep: Callable[[str, Callable[[], Tensors]], Tensors] | None = None
+    device: torch.device = CPU
 
 
 def load_model(
@@ -42,11 +44,13 @@ def load_model(
     """
     tokenizer = ChatTokenizer(folder)
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-    on_cpu = device().type == "cpu"
+    where = device_for(folder)
+    on_cpu = where == CPU
     if on_cpu and can_decode(config):
         weights, cache = Weights(folder, adapter), cache or shared_cache()
         decoder = Decoder(config, weights, cache)
         return LanguageModel(decoder, tokenizer, partial(weights.converted, cache))
     from kb_distill.models.engine.transformers_network import TransformersNetwork
 
-    return LanguageModel(TransformersNetwork(folder, adapter, int8=on_cpu), tokenizer)
+    network = TransformersNetwork(folder, adapter, where, int8=on_cpu)
+    return LanguageModel(network, tokenizer, device=where)

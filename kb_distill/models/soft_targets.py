@@ -25,7 +25,8 @@ class SoftTargets:
         """From the (n, vocabulary) log-probabilities that the tokens were chosen from."""
         top, top_tokens = log_probs.topk(TOP_K)
         normalisers = torch.stack([(log_probs / t).logsumexp(-1) for t in TEMPERATURES], dim=1)
-        return cls(torch.tensor(tokens, dtype=torch.int32), top_tokens.int(), top, normalisers)
+        parts = (torch.tensor(tokens, dtype=torch.int32), top_tokens.int(), top, normalisers)
+        return cls(*(part.cpu() for part in parts))
 
     def probabilities(self, temperature: float) -> Tensor:
         """(n, k) at this temperature. What a row lacks of 1 is the leftover mass."""

@@ -2,17 +2,18 @@
 
 import gc
 import shutil
-import time
 from functools import partial
 
 from kb_distill.answering.answerer import Answerer
 from kb_distill.calibration.held_out import Trial, draw_trials, run_trials
+from kb_distill.core.clock import Clock
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
-from kb_distill.core.settings import Settings, parse_budget
+from kb_distill.core.settings import Settings
 from kb_distill.core.workers import Workers
+from kb_distill.models.hardware import ON_CPU, ON_GPU
 from kb_distill.pipeline.changes import Changes
-from kb_distill.pipeline.choice import choose_models, fetch_teachers, remember
+from kb_distill.pipeline.choice import choose_models, fetch_teachers, forgetting_unfit, remember
 from kb_distill.pipeline.indexing import contents, index
 from kb_distill.pipeline.judging import judge_and_publish, recalibrate
 from kb_distill.pipeline.plan import Plan, Run
@@ -35,25 +36,24 @@ def ingest(
     """`changes` has been read. Returns the seconds since `started`, downloads aside."""
     prompts = Prompts(store.folder / "prompts")
     language = _language(store, changes)
-    before_downloads = time.monotonic()
-    models = choose_models(store, settings, language)
-    started += time.monotonic() - before_downloads
-    budget = parse_budget(settings.budget)
+    clock, before = Clock(settings.budget, started), store.state
+    with clock.stopped():
+        models = choose_models(store, settings, language)
 
-    with index(store, changes, models["embedder"], started + budget, workers):
+    with index(store, changes, models["embedder"], clock.end, workers):
         remember(store, models, settings, language)
     who = "student" if versions.active_version(store) else "teacher"
     say(f"The index is ready, and the {who} answers from now on: `kb-distill ask QUESTION`.")
     if not settings.index_only:
-        before_downloads = time.monotonic()
-        fetch_teachers(store)
-        started += time.monotonic() - before_downloads
-        _distil(store, settings, prompts, started + budget, workers)
+        with forgetting_unfit(store, before):
+            with clock.stopped():
+                fetch_teachers(store)
+            _distil(store, settings, prompts, clock.end, workers)
         # A new `max_error` also applies to a student that this run did not replace.
         active = versions.active_version(store)
         if active and active[0] != STARTER and active[1].max_error != store.state.max_error:
             recalibrate(store, Answerer(store), store.state)
-    return time.monotonic() - started
+    return clock.seconds
 
 
 def _distil(
@@ -98,10 +98,12 @@ def _teach(run: Run, workers: Workers) -> list[Trial]:
     spread = workers.elsewhere and not state.teachers[0].url
     if run.plan.unlabelled and spread:
         load = partial(local_teacher, state.teachers, prompts)
-        label(store, corpus, load, run.plan.labelling, seed, workers)
+        together = (ON_GPU if workers.have_gpus else ON_CPU).chunks
+        label(store, corpus, load, run.plan.labelling, seed, workers, together)
     with open_teacher(store, corpus, state.teachers, prompts) as (backend, reader):
         if run.plan.unlabelled and not spread:
-            label(store, corpus, partial(Teacher, backend, prompts), run.plan.labelling, seed)
+            load = partial(Teacher, backend, prompts)
+            label(store, corpus, load, run.plan.labelling, seed, together=backend.chunks_at_once)
         require_pairs(store)
         if state.closed_book:
             reword(store, corpus, backend, prompts, run.plan.rewording, seed)

@@ -113,7 +113,7 @@ def _affordable_steps(
     started = time.monotonic()
     stepper, times = Stepper(load_student(student), settings), [time.monotonic()]
     for indices in groups[:_TIMED_STEPS]:
-        stepper.backward([examples[index] for index in indices])
+        stepper.backward([[examples[index] for index in indices]])
         times.append(time.monotonic())
     loading, step = times[0] - started, (times[-1] - times[0]) / (len(times) - 1)
     steps = int((_TRAINING * (end - times[-1]) / runs - loading) / step)

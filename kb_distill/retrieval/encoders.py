@@ -21,8 +21,24 @@ from kb_distill.models.hub import ModelRef
 from kb_distill.text.sentences import sentence_spans
 
 _WINDOW = 512  # tokens
-# The factor and offset that put a reranker on the English one's scale, which the cut-offs are on.
-RELEVANCE_SCALES = {"cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": (1.4, 2.0)}
+# The cut-offs for declining are on the English reranker's scale, so only two are known: by their
+# kind, layers and width, which also tell a copy in a folder. Each has its factor and offset.
+_RELEVANCE_SCALES: dict[object, tuple[float, float]] = {
+    ("bert", 6, 384): (1.0, 0.0),
+    ("xlm-roberta", 12, 384): (1.4, 2.0),
+}
+
+
+def relevance_scale(ref: ModelRef) -> tuple[float, float]:
+    config = _config(ref.folder() / "config.json")
+    shape = tuple(map(config.get, ("model_type", "num_hidden_layers", "hidden_size")))
+    if shape not in _RELEVANCE_SCALES or "SequenceClassification" not in str(config):
+        raise KBError(
+            f"{ref.name} is not a copy of a default reranker, on whose scores the rules for "
+            "declining rest. Give the folder of cross-encoder/ms-marco-MiniLM-L6-v2 or, for other "
+            "languages than English, of cross-encoder/mmarco-mMiniLMv2-L12-H384-v1."
+        )
+    return _RELEVANCE_SCALES[shape]
 
 
 def titled(chunk: Chunk) -> str:
@@ -36,15 +52,11 @@ class Embedder:
         prompts = _config(folder / "config_sentence_transformers.json").get("prompts") or {}
         if "e5-" in ref.name.lower():  # trained with these prefixes, but does not declare them
             prompts = {"query": "query: ", "document": "passage: "}
-        self._query = prompts.get("query") or ""
+        self.query_prefix = prompts.get("query") or ""
         self._passage = prompts.get("document") or prompts.get("passage") or ""
         self._lean = _lean_encoder(folder) if _averages_tokens(folder) else None
         if self._lean is None:
-            self._model = _load("SentenceTransformer", ref)
-            # As `Encoder` does, read as far as the model can, whatever length it was tuned on.
-            config = _config(folder / "config.json")
-            if config.get("model_type") == "bert":
-                self._model.max_seq_length = min(config["max_position_embeddings"], _WINDOW)
+            self._model = plain_embedder(ref)
 
     def fits(self, chunk: Chunk) -> bool:
         """Whether the model reads the chunk to its end."""
@@ -56,7 +68,7 @@ class Embedder:
 
     def queries(self, queries: Sequence[str]) -> np.ndarray:
         """(queries, width) unit vectors."""
-        return self._encode(self._query, queries)
+        return self.encode(self.query_prefix, queries)
 
     def chunks(self, chunks: Sequence[Chunk]) -> list[np.ndarray]:
         """For each chunk, (1 + sentences, width) unit vectors: the whole, then each sentence."""
@@ -66,9 +78,9 @@ class Embedder:
             texts.append(titled(chunk))
             texts += [f"{heading}\n{chunk.text[a:b]}" for a, b in sentence_spans(chunk.text)]
             ends.append(len(texts))
-        return np.split(self._encode(self._passage, texts), ends[:-1])
+        return np.split(self.encode(self._passage, texts), ends[:-1])
 
-    def _encode(self, prefix: str, texts: Sequence[str]) -> np.ndarray:
+    def encode(self, prefix: str, texts: Sequence[str]) -> np.ndarray:
         if self._lean is None:
             vectors = self._model.encode(list(texts), prompt=prefix, convert_to_tensor=True)
         else:
@@ -80,7 +92,7 @@ class Embedder:
 
 class Reranker:
     def __init__(self, ref: ModelRef) -> None:
-        self._scale, self._offset = RELEVANCE_SCALES.get(ref.name, (1.0, 0.0))
+        self._scale, self._offset = relevance_scale(ref)
         self._lean = _lean_encoder(ref.folder())
         if self._lean is None:
             self._model = _load("CrossEncoder", ref)
@@ -113,7 +125,7 @@ def _averages_tokens(folder: Path) -> bool:
     modes = [name for name, on in pooling.items() if name.startswith("pooling_mode") and on]
     return (
         steps - {"Normalize"} == {"Transformer", "Pooling"}
-        and modes == ["pooling_mode_mean_tokens"]
+        and (modes == ["pooling_mode_mean_tokens"] or pooling.get("pooling_mode") == "mean")
         and pooling.get("include_prompt", True)
         and not _config(folder / "sentence_bert_config.json").get("do_lower_case")
     )
@@ -121,6 +133,14 @@ def _averages_tokens(folder: Path) -> bool:
 
 def _config(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def plain_embedder(ref: ModelRef) -> Any:
+    """As `Encoder` does, it reads as far as the model can, whatever length it was tuned on."""
+    model, config = _load("SentenceTransformer", ref), _config(ref.folder() / "config.json")
+    if config.get("model_type") == "bert":
+        model.max_seq_length = min(config["max_position_embeddings"], _WINDOW)
+    return model
 
 
 def _load(kind: str, ref: ModelRef) -> Any:

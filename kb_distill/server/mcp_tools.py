@@ -1,6 +1,7 @@
 """The knowledge base as tools for an assistant, over the Model Context Protocol."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -15,7 +16,6 @@ from kb_distill.core.progress import listed
 from kb_distill.core.results import Nearby
 from kb_distill.knowledge_base import KnowledgeBase
 from kb_distill.server.markdown import Renderer, quoted_passage
-from kb_distill.server.queues import SerialQueue
 from kb_distill.text.question_file import as_typed
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def build_server(kb: KnowledgeBase) -> MCPServer:
         names = listed([document.name for document in store.documents()], 10) or "none yet"
     about = f"Answers from the user's own documents, with citations. The documents: {names}."
     server = MCPServer("kb-distill", instructions=about, log_level=None)
-    models = SerialQueue("mcp")
+    models = ThreadPoolExecutor(1, "mcp")  # one thread, since torch keeps buffers for each
     harmless = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
     @cache
@@ -49,7 +49,7 @@ def build_server(kb: KnowledgeBase) -> MCPServer:
             return work(now, typed)
 
         try:
-            return models.run(run)
+            return models.submit(run).result()
         except KBError as error:
             raise ToolError(str(error)) from error
 

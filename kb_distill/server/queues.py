@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import torch
 from prometheus_client import Gauge
 
+from kb_distill.models.cores import sharing
 from kb_distill.server.refusals import Refusal
 
 Result = TypeVar("Result")
@@ -38,18 +40,20 @@ def require_wanted(abandoned: threading.Event | None) -> None:
         raise Refusal(499, "client_gone", "The client stopped waiting.")
 
 
-class SerialQueue:
-    """Runs work in the order in which it came.
+class ModelQueue:
+    """Starts work in the order in which it came, on so many `lanes`, which share the cores.
 
-    Always on the same thread, since torch keeps a pool and buffers for each thread that calls it.
+    Each lane keeps its thread, since torch has a pool and buffers for each thread that calls it.
     """
 
-    def __init__(self, name: str) -> None:
-        self._thread = ThreadPoolExecutor(1, name)
+    def __init__(self, name: str, lanes: int = 1) -> None:
+        self.lanes, self._cores = lanes, torch.get_num_threads()
+        self._threads = ThreadPoolExecutor(lanes, name)
 
     def run(self, work: Callable[[], Result], abandoned: threading.Event | None = None) -> Result:
         def if_still_wanted() -> Result:
             require_wanted(abandoned)
-            return work()
+            with sharing(self._cores):
+                return work()
 
-        return self._thread.submit(if_still_wanted).result()
+        return self._threads.submit(if_still_wanted).result()

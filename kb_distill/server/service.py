@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
+import torch
+
 from kb_distill.answering.answerer import Runner, TeacherDown
 from kb_distill.answering.citing import Piece
 from kb_distill.answering.follow_ups import TURNS
@@ -17,11 +19,12 @@ from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
 from kb_distill.core.results import Turn
 from kb_distill.core.settings import Route
+from kb_distill.models.hardware import CPU, device
 from kb_distill.monitoring.query_log import QueryLog
 from kb_distill.server.deny_list import DenyList
 from kb_distill.server.memory import Trimmer
 from kb_distill.server.metrics import Metrics
-from kb_distill.server.queues import Capacity, SerialQueue, require_wanted
+from kb_distill.server.queues import Capacity, ModelQueue, require_wanted
 from kb_distill.server.refusals import Refusal
 from kb_distill.server.reloader import Reloader, Snapshot
 from kb_distill.server.replies import TEACHER_DOWN, Reply, Sentence, filtered, sentence
@@ -31,6 +34,7 @@ from kb_distill.text.question_file import as_typed
 Model = TypeVar("Model")
 Result = TypeVar("Result")
 
+_MOST_LANES = 4
 _REST_SECONDS = 30  # before a teacher that would not load is tried again
 
 
@@ -75,7 +79,9 @@ class AnswerService:
         self, reloader: Reloader, log: QueryLog, deny: DenyList, metrics: Metrics, queue: int
     ) -> None:
         self.reloader, self.log, self.deny, self.metrics = reloader, log, deny, metrics
-        self.quick, self.slow = SerialQueue("student"), SerialQueue("teacher")
+        # Small models gain more from a core each than from taking turns on all of them.
+        lanes = min(torch.get_num_threads(), _MOST_LANES) if device() == CPU else 1
+        self.quick, self.slow = ModelQueue("student", lanes), ModelQueue("teacher")
         self.room = Capacity(queue, "The queue is full.", metrics.queued.labels("all"))
         # With only half of the places, the teacher's questions can never shut out the student's.
         self.teachers_room = Capacity(

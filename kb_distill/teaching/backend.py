@@ -10,6 +10,7 @@ import torch
 
 from kb_distill.models import byte_targets
 from kb_distill.models.engine.generation import Generator
+from kb_distill.models.hardware import batching
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.models.soft_targets import SoftTargets
 from kb_distill.text.prompting import NO_ANSWER, Message
@@ -27,6 +28,7 @@ class Spoken:
 
 class TeacherBackend(Protocol):
     fingerprint: str  # says how its soft targets are to be read
+    chunks_at_once: int
 
     def write(
         self,
@@ -48,6 +50,7 @@ class TeacherBackend(Protocol):
 class LocalBackend:
     def __init__(self, model: LanguageModel) -> None:
         self.fingerprint = model.tokenizer.fingerprint
+        self.chunks_at_once = batching(model.device).chunks
         self._tokenizer = model.tokenizer
         self._answering = Generator(model)
         # By system prompt, so that each keeps its examples cached.

@@ -14,6 +14,7 @@ class Ensemble:
 
     def __init__(self, backends: Sequence[TeacherBackend]) -> None:
         self._backends = backends
+        self.chunks_at_once = min(backend.chunks_at_once for backend in backends)
 
     def write(
         self,

@@ -18,7 +18,7 @@ from kb_distill.store.masked import MaskedCorpus
 from kb_distill.store.pairs import ROUND
 from kb_distill.store.people import reattach
 from kb_distill.teaching.checks import DUPLICATE, question_key
-from kb_distill.teaching.teacher import ChunkLabels, Teacher
+from kb_distill.teaching.teacher import ChunkLabels, Order, Teacher
 from kb_distill.text.prompting import TEACHER_FILES, Prompts, chunk_language
 
 FILTERED = "refused by a content filter"  # a drop that counts chunks, where the others count drafts
@@ -59,39 +59,45 @@ def label(
     deadline: float,
     seed: int,
     workers: Workers = HERE,
+    together: int = 1,
 ) -> None:
-    """Labels chunks until the deadline. `load` gives each worker its teacher."""
+    """Labels chunks, so many `together`, until the deadline. `load` gives a worker its teacher."""
     pairs, chunks, due = store.pairs(), due_chunks(store), store.requests_due()
     asked = set(map(question_key, [*(p.question for p in pairs), *store.judged_questions()]))
     # A second copy of a passage would carry it from one split into another, so only one is taught.
     taught = {corpus.chunk(pair.chunk).digest: pair.chunk for pair in pairs if not pair.by_people}
     phrased = {pair.chunk for pair in pairs if pair.is_phrase and not pair.by_people}
-    kept, requests = len(pairs), 0
+    kept, requests, done = len(pairs), 0, 0
     jobs = (
-        _Job(corpus.chunk(chunk.id), due[chunk.id], (len(chunks) - n) / workers.count)
-        for n, chunk in enumerate(chunks)
+        _Job(
+            [(corpus.chunk(chunk.id), due[chunk.id]) for chunk in chunks[n : n + together]],
+            (len(chunks) - n) / workers.count,
+        )
+        for n in range(0, len(chunks), together)
     )
     end = time.time() + deadline - time.monotonic()  # on a clock that other machines share
     results = workers.map(partial(_Labeller, load, asked, taught, end, seed), jobs)
     with stage("Labelling", deadline) as bar, closing(results):
-        for done, (record, labels) in enumerate(results if bar.has_time() else [], 1):
-            # A worker elsewhere does not know what the others have written since it started.
-            digest = corpus.chunk(record.chunk).digest
-            first = taught.get(digest, record.chunk) == record.chunk
-            new = [p for p in labels.pairs if first and question_key(p.question) not in asked]
-            labels.drops.update([DUPLICATE] * (len(labels.pairs) - len(new)))
-            has_phrase = any(pair.is_phrase for pair in new)
-            split = _SPLITS[len(phrased) % len(_SPLITS)] if has_phrase else "train"
-            phrased |= {record.chunk} if has_phrase else set()
-            store.put_labelling(replace(record, split=split, drops=dict(labels.drops)), new)
-            if FILTERED in labels.drops:
-                where = _place(corpus.chunk(record.chunk))
-                say(f"The teacher's content filter refused a chunk of {where}. It is skipped.")
-            requests += labels.requests
-            kept += len(new)
-            asked |= {question_key(pair.question) for pair in new}
-            if new:
-                taught[digest] = record.chunk
+        for batch in results if bar.has_time() else []:
+            for record, labels in batch:
+                # A worker elsewhere does not know what the others have written since it started.
+                digest = corpus.chunk(record.chunk).digest
+                first = taught.get(digest, record.chunk) == record.chunk
+                new = [p for p in labels.pairs if first and question_key(p.question) not in asked]
+                labels.drops.update([DUPLICATE] * (len(labels.pairs) - len(new)))
+                has_phrase = any(pair.is_phrase for pair in new)
+                split = _SPLITS[len(phrased) % len(_SPLITS)] if has_phrase else "train"
+                phrased |= {record.chunk} if has_phrase else set()
+                store.put_labelling(replace(record, split=split, drops=dict(labels.drops)), new)
+                if FILTERED in labels.drops:
+                    where = _place(corpus.chunk(record.chunk))
+                    say(f"The teacher's content filter refused a chunk of {where}. It is skipped.")
+                requests += labels.requests
+                kept += len(new)
+                asked |= {question_key(pair.question) for pair in new}
+                if new:
+                    taught[digest] = record.chunk
+            done += len(batch)
             bar.advance(done / len(chunks), f"{done} chunks, {kept} pairs")
             hopeless = not kept and requests >= _HOPELESS and done >= _HOPELESS // ROUND
             if hopeless or not bar.has_time():
@@ -99,8 +105,7 @@ def label(
 
 
 class _Job(NamedTuple):
-    chunk: StoredChunk  # masked
-    due: int  # requests
+    chunks: list[tuple[StoredChunk, int]]  # masked, each with the requests that are due
     left: float  # chunks, for each worker
 
 
@@ -119,21 +124,29 @@ class _Labeller:
         self._end, self._seed = end, seed
         self._started, self._requests = time.monotonic(), 0
 
-    def __call__(self, job: _Job) -> tuple[Labelling, ChunkLabels]:
-        chunk, due, left = job
+    def __call__(self, job: _Job) -> list[tuple[Labelling, ChunkLabels]]:
         rate = self._requests / (time.monotonic() - self._started + 1e-9)
-        affordable = math.inf if math.isinf(self._end) else rate * (self._end - time.time()) / left
-        count = int(min(max(affordable, _FEWEST), due))
-        if self._taught.get(chunk.digest, chunk.id) != chunk.id:
-            count, labels = due, ChunkLabels()
-        else:  # a chunk that is topped up gets other requests than it had
-            try:
-                labels = self._teacher.label(chunk, count, self._asked, self._seed + -due % ROUND)
-            except Filtered:  # as it would be again, so nothing stays due
-                count, labels = due, ChunkLabels(drops=Counter([FILTERED]))
-        self._requests += labels.requests
-        fingerprint, seen = self._teacher.backend.fingerprint, _seen(chunk, self._teacher.prompts)
-        return Labelling(chunk.id, fingerprint, "", {}, labels.sample, seen, count), labels
+        left = self._end - time.time()
+        affordable = max(left if math.isinf(left) else rate * left / job.left, _FEWEST)
+        orders = [
+            # A chunk that is topped up gets other requests than it had.
+            Order(chunk, int(min(affordable, due)), self._seed + -due % ROUND)
+            for chunk, due in job.chunks
+            if self._taught.get(chunk.digest, chunk.id) == chunk.id
+        ]
+        try:
+            labelled, drops = self._teacher.label(orders, self._asked), []
+            made = {o.chunk.id: (o.requests, its) for o, its in zip(orders, labelled, strict=True)}
+        except Filtered:  # as it would be again, so nothing stays due
+            made, drops = {}, [FILTERED]
+        fingerprint, results = self._teacher.backend.fingerprint, []
+        for chunk, due in job.chunks:
+            count, labels = made.get(chunk.id) or (due, ChunkLabels(drops=Counter(drops)))
+            self._requests += labels.requests
+            seen = _seen(chunk, self._teacher.prompts)
+            record = Labelling(chunk.id, fingerprint, "", {}, labels.sample, seen, count)
+            results.append((record, labels))
+        return results
 
 
 def require_pairs(store: Store) -> None:

@@ -1,7 +1,8 @@
-"""Opens the teacher, on this machine or behind a URL, for an ingest."""
+"""Opens the teacher, on this machine or behind a URL."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.core.progress import say
@@ -22,6 +23,17 @@ _CHARACTERS_A_TOKEN = 3
 def local_teacher(refs: Sequence[ModelRef], prompts: Prompts) -> Teacher:
     """For a worker, which only labels."""
     return Teacher(_together([LocalBackend(load_model(ref.folder())) for ref in refs]), prompts)
+
+
+def backend_of(ref: ModelRef, folder: Path) -> TeacherBackend:
+    """A server is sent nothing without the consent that was given for `folder`."""
+    if not ref.url:
+        say(f"Loading {ref.name} ...")
+        return LocalBackend(load_model(ref.folder()))
+    from kb_distill.models.server import Server
+    from kb_distill.teaching.remote import RemoteBackend
+
+    return RemoteBackend(Server(ref.url, ref.name, folder))
 
 
 @contextmanager

@@ -18,6 +18,7 @@ _ROUND_SECONDS = 0.4 * SECONDS  # rounding up can nearly double a round
 
 class RemoteBackend:
     fingerprint = byte_targets.FINGERPRINT
+    chunks_at_once = 1  # so that a refusal costs one
 
     def __init__(self, server: Server) -> None:
         self._server = server

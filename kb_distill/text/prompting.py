@@ -23,6 +23,7 @@ from kb_distill.text.language import language_name, language_of
 
 # The reply for a passage that does not answer. Its first token stands for it when answering.
 NO_ANSWER = "[not in the passage]"
+LETTERS = "ABCDEFG"  # of the labels on a shortlist, and then of "none of these"
 
 TEACHER_FILES = (
     "ask_system.jinja",
@@ -40,6 +41,8 @@ _ENGLISH_ONLY = (
     "pose_system.jinja",
     "pose_user.jinja",
     "pose_examples.json",
+    "classify_system.jinja",
+    "classify_user.jinja",
 )
 _FOLDERS = {"en": "", "zh": "zh/"}
 
@@ -153,6 +156,13 @@ class Prompts:
             messages.append(Message("user", example["question"]))
             messages.append(Message("assistant", example["reworded"]))
         return [*messages, self._request(language, question)]
+
+    def classify(self, text: str, options: Sequence[tuple[str, str]]) -> list[Message]:
+        """Has the teacher choose among labels, each with an example if it has one."""
+        lettered = [(letter, *option) for letter, option in zip(LETTERS, options, strict=False)]
+        values = {"text": text, "options": lettered, "none": LETTERS[len(options)]}
+        system = Message("system", self._render("en", "classify_system"))
+        return [system, Message("user", self._render("en", "classify_user", **values))]
 
     def _check(self) -> None:
         """Builds each prompt once, so that a broken one fails before any model is loaded."""

@@ -40,7 +40,7 @@ def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
     """Every question is checked before any is answered, so that a bad one wastes no model time."""
     questions = []
     try:
-        for line, record in records(_text(path), path.suffix.lower()):
+        for line, record in records(text_of(path), path.suffix.lower()):
             try:
                 questions.append(_parse(record, line, answers))
             except KBError as error:
@@ -52,9 +52,9 @@ def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
     return questions
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     if path.suffix.lower() in _WORKBOOKS:
-        raise KBError(f"{path} is a workbook. Save its sheet of questions as CSV.")
+        raise KBError(f"{path} is a workbook. Save its sheet as CSV.")
     from kb_distill.text.decoding import decode  # which a single question should not wait for
 
     try:

@@ -17,7 +17,7 @@ from kb_distill.text.sentences import LIST_MARKER
 Records = Iterator[tuple[int, Any]]
 
 _TABLES = (".csv", ".tsv")
-_DELIMITERS = "\t;,|"
+DELIMITERS = "\t;,|"
 _TITLE_ROWS = 20  # that may stand above the headings
 _FIELDS = {
     "question": re.compile(r"(?:your |test |user )?questions?(?: text)?|q|fragen?|问题|問題"),
@@ -26,7 +26,7 @@ _FIELDS = {
         r"(?: text| ?\d+)?|a|答案"
     ),
 }
-_OPENS_JSON = r"""\s*(?:\{\s*["']|\[\s*[{"\]])"""  # and not "[urgent] Why?"
+OPENS_JSON = r"""\s*(?:\{\s*["']|\[\s*[{"\]])"""  # and not "[urgent] Why?"
 _FENCE = re.compile(r"\A```\w*$|^```(?=\s*\Z)", re.MULTILINE)  # as copied from a chat
 _COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
 _GAP = re.compile(r"[\s,]*")
@@ -49,13 +49,13 @@ _JSON = json.JSONDecoder(parse_int=Number, parse_float=Number)
 def records(text: str, suffix: str) -> Records:
     text = _FENCE.sub("", text)
     uncommented = _COMMENT.sub("", text)
-    if re.match(r"\s*[{[]" if suffix.startswith(".json") else _OPENS_JSON, uncommented):
+    if re.match(r"\s*[{[]" if suffix.startswith(".json") else OPENS_JSON, uncommented):
         return _json(uncommented)
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         with suppress(BadLine):  # quotes that are wrong for one delimiter are right for another
-            for line, row in islice(_rows(text, delimiter), _TITLE_ROWS):
+            for line, row in islice(rows(text, delimiter), _TITLE_ROWS):
                 if "question" in (names := list(map(_field, row))):
-                    if len(names) > 1 or delimiter == _DELIMITERS[-1]:
+                    if len(names) > 1 or delimiter == DELIMITERS[-1]:
                         return _table(text, delimiter, line, names)
                     break
                 if any(cell.endswith(_MARKS) for cell in row):
@@ -70,6 +70,10 @@ def _field(name: str) -> str:
 
 
 def _json(text: str) -> Records:
+    return ((line, _named(item)) for line, value in json_values(text) for item in _unwrapped(value))
+
+
+def json_values(text: str) -> Records:
     """One array, or values one after another on any number of lines each."""
     start = len(text) - len(text.lstrip())
     in_array = text.startswith("[", start)
@@ -86,7 +90,7 @@ def _json(text: str) -> Records:
             raise BadLine(line, f"This is not valid JSON. {error.msg}: {place}.") from error
         except RecursionError as error:
             raise BadLine(line, "This JSON is nested too deeply to be a question.") from error
-        yield from ((line, _named(item)) for item in _unwrapped(value))
+        yield line, value
     if in_array:
         raise BadLine(line, "The file ends before its array is closed. It may have been cut off.")
 
@@ -109,7 +113,7 @@ def _named(value: Any) -> Any:
     return {"question": value} if type(value) is str else value
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Those that are not empty."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
@@ -129,7 +133,7 @@ def _table(text: str, delimiter: str, header: int, names: list[str]) -> Records:
         return
     if names.count("question") > 1:
         raise BadLine(header, "Two columns are headed as the question. Rename one.")
-    for line, row in _rows(text, delimiter):
+    for line, row in rows(text, delimiter):
         if line <= header or list(map(_field, row)) == names:
             continue
         if any(row[len(names) :]):
@@ -154,16 +158,16 @@ def _listed(cell: str) -> list[Any]:
 
 def _without_headings(text: str, suffix: str) -> Records:
     """Only question marks can show which of two columns is which."""
-    for delimiter in _DELIMITERS[:3] if suffix in _TABLES else "\t":
-        rows = []
+    for delimiter in DELIMITERS[:3] if suffix in _TABLES else "\t":
+        table = []
         with suppress(BadLine):
-            rows = list(_rows(text, delimiter))
-        if not rows or not any(rows[0][1][1:]):
+            table = list(rows(text, delimiter))
+        if not table or not any(table[0][1][1:]):
             continue
-        if all(row[0].endswith(_MARKS) and not any(row[2:]) for _, row in rows):
-            return ((line, {"question": row[0], "answers": row[1:]}) for line, row in rows)
-        line, first = rows[0]
-        is_grid = len(rows) > 1 and all(len(row) > 1 for _, row in rows)
+        if all(row[0].endswith(_MARKS) and not any(row[2:]) for _, row in table):
+            return ((line, {"question": row[0], "answers": row[1:]}) for line, row in table)
+        line, first = table[0]
+        is_grid = len(table) > 1 and all(len(row) > 1 for _, row in table)
         if is_grid or not first[-1].endswith(_MARKS):
             raise BadLine(line, 'No column is headed "question". Add a row like question,answer.')
     return _list(text)

@@ -4,12 +4,14 @@ The first process runs the whole ingest, and alone has the store, the optimiser 
 others wait to be told a student, and then give the gradients of their share of each batch.
 """
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+import psutil
 import torch
 import torch.distributed as dist
 from accelerate import PartialState
@@ -18,9 +20,8 @@ from torch import Tensor
 from kb_distill.core.settings import Settings
 from kb_distill.models.hardware import device
 from kb_distill.models.hub import ModelRef
-from kb_distill.training.stepping import Stepper, load_student
+from kb_distill.training.stepping import Batch, Stepper, load_student
 
-Batch = Sequence[Sequence[Mapping[str, Any]]]  # the examples of each pack
 _PATIENCE = timedelta(days=60)  # the others wait for as long as labelling takes
 
 
@@ -28,6 +29,7 @@ _PATIENCE = timedelta(days=60)  # the others wait for as long as labelling takes
 class _Team:
     size: int = 1
     rank: int = 0
+    threads: int = 1  # of each process, in a step
     orders: Any = None  # a group on the CPU, where waiting costs nothing
 
 
@@ -38,9 +40,15 @@ def size() -> int:
     return _team.size
 
 
-def run(lead: Callable[[], None]) -> None:
-    """Calls `lead` in the first process, and makes the others its helpers until it returns."""
+def run(lead: Callable[[], None], threads: int | None = None) -> None:
+    """Calls `lead` in the first process, and makes the others its helpers until it returns.
+
+    The launcher leaves each process one thread. The first takes every core while it works alone.
+    """
     with _joined():
+        cores, here = _cores(), int(os.environ.get("LOCAL_WORLD_SIZE") or _team.size)
+        _team.threads = threads or max(cores // here, 1)
+        torch.set_num_threads(threads or cores)
         if _team.rank:
             _help()
             return
@@ -55,8 +63,10 @@ def enlist(student: ModelRef, shape: Mapping[str, Any], settings: Settings) -> N
 
 def backward(stepper: Stepper, batch: Batch) -> list[float]:
     """Sets the mean gradient over the packs, and returns the loss of each."""
-    if len(batch) == _team.size == 1:
-        return [stepper.backward(batch[0])]
+    if _team.size == 1:
+        own = stepper.backward(batch)
+        torch._foreach_div_([weight.grad for weight in stepper.weights], len(batch))
+        return own
     _tell(list(batch))
     gradient, losses = _share(stepper, batch)
     for weight, part in zip(stepper.weights, _split(gradient, stepper.weights), strict=True):
@@ -69,12 +79,18 @@ def _joined() -> Iterator[None]:
     global _team
     state = PartialState(cpu=device().type != "cuda")
     orders = dist.new_group(backend="gloo", timeout=_PATIENCE)
-    _team = _Team(state.num_processes, state.process_index, orders)
+    _team = _Team(state.num_processes, state.process_index, orders=orders)
     try:
         yield
         state.destroy_process_group()
     finally:
         _team = _Team()
+
+
+def _cores() -> int:
+    process = psutil.Process()
+    allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else None
+    return min(filter(None, [psutil.cpu_count(logical=False), allowed]), default=1)
 
 
 def _help() -> None:
@@ -96,19 +112,19 @@ def _tell(order: Any) -> Any:
 
 def _share(stepper: Stepper, batch: Batch) -> tuple[Tensor, Tensor]:
     """This process's part of a step. The first gets the summed gradient, and every loss."""
-    weights = stepper.weights
-    if _team.size > 1:
-        with torch.no_grad():
-            dist.broadcast(flat := _flat(weights), src=0)
-            for weight, part in zip(weights, _split(flat, weights), strict=True):
-                weight.copy_(part)
-    count = sum(weight.numel() for weight in weights)
-    totals = weights[0].new_zeros(count + len(batch))
-    for index in range(_team.rank, len(batch), _team.size):
-        totals[count + index] = stepper.backward(batch[index])
-        totals[:count] += _flat([weight.grad for weight in weights])
-    if _team.size > 1:
-        dist.reduce(totals, dst=0)
+    weights, alone = stepper.weights, torch.get_num_threads()
+    with torch.no_grad():
+        dist.broadcast(flat := _flat(weights), src=0)
+        for weight, part in zip(weights, _split(flat, weights), strict=True):
+            weight.copy_(part)
+    count = len(flat)
+    totals = flat.new_zeros(count + len(batch))
+    if own := batch[_team.rank :: _team.size]:
+        torch.set_num_threads(_team.threads)
+        totals[count + _team.rank :: _team.size] = totals.new_tensor(stepper.backward(own))
+        torch.set_num_threads(alone)
+        totals[:count] = _flat([weight.grad for weight in weights])
+    dist.reduce(totals, dst=0)
     return totals[:count], totals[count:]
 
 

@@ -18,7 +18,7 @@ _LENGTH_STEP = 32  # oneDNN keeps a compiled kernel for every length that it mee
 
 @dataclass(frozen=True)
 class Pack:
-    """One training step: `length` input tokens, of which `n` predict a token of an answer."""
+    """One training pass: `length` input tokens, of which `n` predict a token of an answer."""
 
     tokens: Tensor  # (length,)
     positions: Tensor  # (length,)
@@ -45,6 +45,11 @@ def group(keys: Iterable[int], rng: random.Random) -> list[list[int]]:
     return groups
 
 
+def weight_of(example: Mapping[str, Any]) -> float:
+    """Most of a long answer is mere copying, which should not drown out the short ones."""
+    return math.sqrt(len(example["target"]))
+
+
 def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
     tree = TokenTree()
     columns: list[list[Any]] = [[] for _ in range(6)]
@@ -56,8 +61,7 @@ def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
         top_tokens += example["top_tokens"]
         top_probs += example["top_probs"]
         has_soft += map(any, example["top_probs"])
-        # Most of a long answer is mere copying, which should not drown out the short ones.
-        weights += [len(target) ** -0.5] * len(target)
+        weights += [weight_of(example) / len(target)] * len(target)
     while len(tree) % _LENGTH_STEP:
         tree.branch(0, ROOT)
     return Pack(

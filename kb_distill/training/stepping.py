@@ -12,11 +12,13 @@ from transformers import AttentionInterface
 
 from kb_distill.core.settings import Settings
 from kb_distill.models.engine.transformers_network import load_network
-from kb_distill.models.hardware import device, float_type, is_out_of_memory
+from kb_distill.models.hardware import CPU, batching, device_for, float_type, is_out_of_memory
 from kb_distill.training.loss import distillation_loss
-from kb_distill.training.packing import Pack, pack
+from kb_distill.training.packing import Pack, pack, weight_of
 
 LORA: dict[str, Any] = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
+Example = Mapping[str, Any]
+Batch = Sequence[Sequence[Example]]  # the examples of each passage
 _PLAIN_ATTENTION = "kb_distill_products"
 
 
@@ -28,41 +30,52 @@ def shape_of(adapter: Path) -> dict[str, Any]:
 
 def load_student(folder: Path, shape: Mapping[str, Any] = LORA) -> Any:
     """With a new adapter."""
-    dtype = float_type()
-    plain = device().type == "cpu" and dtype == torch.bfloat16
+    dtype = float_type(where := device_for(folder))
+    plain = where == CPU and dtype == torch.bfloat16
     network = load_network(folder, dtype, _PLAIN_ATTENTION if plain else "sdpa")
-    return get_peft_model(network, LoraConfig(**shape, task_type="CAUSAL_LM")).to(device()).train()
+    return get_peft_model(network, LoraConfig(**shape, task_type="CAUSAL_LM")).to(where).train()
 
 
 class Stepper:
     def __init__(self, model: Any, settings: Settings) -> None:
         self._model, self._settings = model, settings
-        self._parts = 1
+        self.together, self._parts = batching(model.device).packs, 1
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
 
-    def backward(self, examples: Sequence[Mapping[str, Any]]) -> float:
-        """Sets the gradient, and returns the loss. Short of memory, it works in smaller parts."""
+    def backward(self, batch: Batch) -> list[float]:
+        """Sets the sum of the passages' gradients, and returns the loss of each.
+
+        Short of memory, it reads fewer passages together, and then each in parts.
+        """
         while True:
             self._model.zero_grad()
-            parts = [
-                pack(examples[i :: self._parts]) for i in range(min(self._parts, len(examples)))
-            ]
-            total = sum(float(part.weights.sum()) for part in parts)
             try:
-                return sum(self._accumulate(part, total) for part in parts)
+                starts = range(0, len(batch), self.together)
+                return [x for i in starts for x in self._accumulate(batch[i : i + self.together])]
             except RuntimeError as error:
-                if not is_out_of_memory(error) or self._parts >= len(examples):
+                alone = min(self.together, len(batch)) == 1
+                if not is_out_of_memory(error) or (alone and self._parts >= max(map(len, batch))):
                     raise
-                self._parts *= 2
+                self.together = max(self.together // 2, 1)
+                self._parts *= 2 if alone else 1
 
-    def _accumulate(self, part: Pack, total: float) -> float:
-        loss = pack_loss(self._model, part, self._settings) * (float(part.weights.sum()) / total)
-        loss.backward()
-        return loss.item()
+    def _accumulate(self, batch: Batch) -> list[float]:
+        rows = [(owner, example) for owner, examples in enumerate(batch) for example in examples]
+        totals = torch.tensor([sum(map(weight_of, examples)) for examples in batch])
+        losses = torch.zeros(len(batch))
+        for part in (rows[i :: self._parts] for i in range(min(self._parts, len(rows)))):
+            weighted = weighted_losses(
+                self._model, pack([e for _, e in part]), self._settings
+            ).cpu()
+            owners = torch.tensor([owner for owner, example in part for _ in example["target"]])
+            own = torch.zeros(len(batch)).index_add(0, owners, weighted) / totals
+            own.sum().backward()
+            losses += own.detach()
+        return losses.tolist()
 
 
-def pack_loss(model: Any, step: Pack, settings: Settings) -> Tensor:
-    """The weighted mean over the answers' tokens. Logits are computed for no others."""
+def weighted_losses(model: Any, step: Pack, settings: Settings) -> Tensor:
+    """(n,) for the answers' tokens, each times its weight. Logits are computed for no others."""
     dtype, step = model.dtype, Pack(*(tensor.to(model.device) for tensor in vars(step).values()))
     bias = torch.zeros_like(step.mask, dtype=dtype).masked_fill_(~step.mask, -torch.inf)
     with torch.autocast(model.device.type, dtype=torch.bfloat16, enabled=dtype == torch.bfloat16):
@@ -82,7 +95,7 @@ def pack_loss(model: Any, step: Pack, settings: Settings) -> Tensor:
         settings.temperature,
         settings.alpha,
     )
-    return (losses * step.weights).sum() / step.weights.sum()
+    return losses * step.weights
 
 
 def _plain_attention(

@@ -15,6 +15,7 @@ from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from kb_distill.core.files import write_whole
 from kb_distill.core.progress import say, stage
 from kb_distill.core.settings import Settings
 from kb_distill.models.hub import ModelRef
@@ -24,7 +25,7 @@ from kb_distill.training.packing import group
 from kb_distill.training.stepping import LORA, Stepper, load_student, shape_of
 
 LEARNING_RATE = 4e-4
-_WARM_UP_STEPS = 8
+_WARM_UP_STEPS, _ENOUGH_STEPS = 8, 150
 _CHECKPOINT_SECONDS = 30
 
 
@@ -65,7 +66,10 @@ def train(
     keys, epochs = list(examples["group"]), settings.epochs * passes
     groups = [indices for _ in range(epochs) for indices in group(keys, rng)]
     skipped = min(round(len(groups) * done / epochs), len(groups) - 1)
-    due, size = groups[skipped:][:most_steps], settings.batch or distributed.size()
+    due = groups[skipped:][:most_steps]
+    # A GPU is filled with passages only as far as that leaves enough steps to learn in.
+    each = max(min(stepper.together, len(due) // distributed.size() // _ENOUGH_STEPS), 1)
+    size = settings.batch or each * distributed.size()
 
     losses: list[float] = []  # one a pack, so a checkpoint suits any number of processes
     progress = 0.0
@@ -81,9 +85,7 @@ def train(
         state = {"adapter": adapter, "optimiser": optimiser.state_dict()}
         # Through memory, since torch would turn a full disk's error into one that names no cause.
         torch.save(state | {"losses": losses, "progress": progress}, data := io.BytesIO())
-        partial = checkpoint.with_suffix(".partial")
-        partial.write_bytes(data.getbuffer())
-        partial.replace(checkpoint)
+        write_whole(checkpoint, data.getvalue())
 
     resumed_at, saved = progress, time.monotonic()
     with stage("Training", deadline) as bar:

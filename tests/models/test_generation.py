@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from kb_distill import KBError
 from kb_distill.models import hardware
 from kb_distill.models.chat import ChatTokenizer
-from kb_distill.models.engine import generation, int8, weights
+from kb_distill.models.engine import int8, weights
 from kb_distill.models.engine.decoder import Decoder
 from kb_distill.models.engine.generation import Generator
 from kb_distill.models.engine.prompt_lookup import share_guesses
@@ -35,7 +35,7 @@ def divergences(plain, prompts, replies):
         with torch.no_grad():
             logits = plain(torch.tensor([prompt + reply.tokens[:-1]])).logits[0, len(prompt) - 1 :]
         expected = logits.log_softmax(-1)
-        rows.append((expected.exp() * (expected - torch.stack(reply.log_probs))).sum(-1))
+        rows.append((expected.exp() * (expected - torch.stack(reply.log_probs).cpu())).sum(-1))
     return torch.cat(rows)
 
 
@@ -79,7 +79,11 @@ def tiny_model(architecture, tokenizer_folder, folder, **config):
     return model
 
 
-def test_shared_and_cached_prompts_agree_with_plain_transformers(small_model, tmp_path):
+@pytest.mark.parametrize("amounts", [hardware.ON_CPU, hardware.ON_GPU])
+def test_shared_and_cached_prompts_agree_with_plain_transformers(
+    small_model, tmp_path, monkeypatch, amounts
+):
+    monkeypatch.setattr(hardware, "ON_CPU", amounts)
     plain, tokenizer = tiny_model("llama", small_model, tmp_path), ChatTokenizer(tmp_path)
     generator = Generator(LanguageModel(TransformersNetwork(tmp_path, int8=False), tokenizer))
     longer = prompts_for(tokenizer, QUESTIONS[:1], "Rules. " + PASSAGE * 3)
@@ -99,6 +103,14 @@ def test_int8_agrees_with_plain_transformers(small_model, plain, monkeypatch, tm
     model = load_model(small_model, cache=tmp_path)
     prompts = prompts_for(model.tokenizer, QUESTIONS)
     assert divergences(plain, prompts, Generator(model).generate(prompts, 10)).mean() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(1, 64), (16, 64), (17, 64), (3, 20)])
+def test_the_kernel_for_arm_gives_the_plain_product(shape):
+    torch.manual_seed(0)
+    x, (weight, scales) = torch.randn(shape), int8.quantise(torch.randn(300, shape[1]))
+    expected = x @ weight.float().T * scales
+    torch.testing.assert_close(int8._neon(weight, scales)(x), expected, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "smollm3", "granite"])
@@ -175,7 +187,7 @@ def test_guesses_save_passes_and_change_nothing(model, monkeypatch):
     assert passes < 6
     assert run(tokens) == (tokens, 1)
     assert run([7, 8, 9])[0] == tokens
-    monkeypatch.setattr(generation, "_FREE_ROWS", 0)
+    monkeypatch.setattr(hardware, "ON_CPU", hardware.Batching(free_rows=0))
     assert run() == (tokens, 12)
 
 

@@ -3,16 +3,13 @@
 import json
 import math
 import shutil
-import threading
 import time
 from dataclasses import replace
-from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
-import openai
 import pytest
 from click.testing import CliRunner
+from fault_server import AZURE, KEY, reply
 from scripted_ingest import FACT, World, fact
 
 from kb_distill import KBError, KnowledgeBase
@@ -34,19 +31,10 @@ from kb_distill.teaching.labelling import FILTERED, _place
 from kb_distill.teaching.rewording import reword
 from kb_distill.text.prompting import Message, Prompts
 
-KEY = "key-of-the-test-0123456789"
 HELLO = [Message("user", "Hello")]
 THINGS = ["rope", "oar", "lamp", "bell", "flag", "pump"]
-AZURE = 400, {"error": {"code": "content_filter", "param": "prompt", "message": "Filtered."}}
 # What it quotes here is also the name of an option.
 FLAGGED = {"code": 403, "metadata": {"reasons": ["violence"], "flagged_input": "temperature"}}
-
-
-def reply(text, tokens=(), finish="stop", read=5, **message):
-    entries = [{"token": "?", "bytes": list(data), "logprob": p} for data, p in tokens]
-    choice = {"message": {"content": text, **message}, "finish_reason": finish}
-    choice["logprobs"] = {"content": entries} if entries else None
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": 1}}
 
 
 def refusal(message, status=400):
@@ -62,56 +50,6 @@ def teaching(body):
 
 def filtering(word, usual=teaching):
     return lambda body: AZURE if word in body["messages"][-1]["content"] else usual(body)
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
-        step = self.server.script.pop(0) if self.server.script else self.server.usual(body)
-        if self.headers["Authorization"] != f"Bearer {KEY}":
-            step = 401, {"error": {"message": "Wrong key."}}
-        if step == "stall":
-            self.rfile.read(1)  # until the client hangs up
-            return
-        if isinstance(step, list):  # of a stream's pieces
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            for piece in step:
-                choice = {"delta": {"content": piece}, "finish_reason": None if piece else "stop"}
-                event = piece if isinstance(piece, dict) else {"choices": [choice]}
-                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
-            return
-        status, payload = reply("cut off") if step == "cut" else step
-        data = json.dumps(payload).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        if self.server.retry_after:
-            self.send_header("Retry-After", self.server.retry_after)
-        self.end_headers()
-        self.wfile.write(data[:9] if step == "cut" else data)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def fake(monkeypatch, tmp_path):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    # Loading certificates would be most of each test's time, and this server has no TLS.
-    client = partial(openai.DefaultHttpxClient, verify=False)
-    monkeypatch.setattr(openai, "DefaultHttpxClient", client)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.script, server.requests, server.usual = [], [], lambda body: reply("yes")
-        server.retry_after, server.waits = None, []
-        monkeypatch.setattr(time, "sleep", server.waits.append)
-        server.url = f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

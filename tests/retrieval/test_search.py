@@ -7,7 +7,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from kb_distill import KBError, KnowledgeBase
 from kb_distill.models.hub import ModelRef
 from kb_distill.pipeline.choice import default_models
-from kb_distill.retrieval.encoders import RELEVANCE_SCALES, Embedder, Reranker
+from kb_distill.retrieval.encoders import Embedder, Reranker
 
 pytestmark = pytest.mark.model
 
@@ -71,6 +71,18 @@ def test_another_embedder_replaces_every_vector(indexed, corpora, tmp_path):
     assert "ochre" in kb.search("What colour is the hull?")[0].text
 
 
+def test_the_reranker_may_be_a_copy_in_a_folder_but_no_other_model(indexed, tmp_path):
+    kb, models = (
+        KnowledgeBase(shutil.copytree(indexed.folder, tmp_path / "kb")),
+        default_models("en", 0),
+    )
+    copy = shutil.copytree(ModelRef(models["reranker"]).folder(), tmp_path / "reranker")
+    assert kb.ingest(index_only=True, reranker=copy).models["reranker"] == str(copy.resolve())
+    with pytest.raises(KBError, match="not a copy of a default reranker"):
+        kb.ingest(index_only=True, reranker=models["embedder"])
+    assert kb.search("hull") == indexed.search("hull")
+
+
 def test_a_pasted_query_finds_what_a_typed_one_does(indexed):
     assert indexed.search("cafe\u0301\xa0fares") == indexed.search("café fares")
 
@@ -86,7 +98,7 @@ def test_the_encoders_agree_with_sentence_transformers(language):
     assert (Embedder(embedder).queries(texts) * expected).sum(1).min() > 0.995
     plain = CrossEncoder(str(reranker.folder()), device="cpu")
     odds = plain.predict([("What colour is it?", t) for t in texts], activation_fn=lambda x: x)
-    scale, offset = RELEVANCE_SCALES.get(reranker.name, (1, 0))
+    scale, offset = (1, 0) if language == "en" else (1.4, 2)
     ours = Reranker(reranker).relevance("What colour is it?", texts)
     assert ours == pytest.approx(scale * odds + offset, abs=0.5)
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted_ingest import FACT, THINGS, fact
 
 from kb_distill import KBError
 from kb_distill.core.chunk import Chunk
@@ -17,7 +18,7 @@ from kb_distill.teaching.backend import LocalBackend, Spoken
 from kb_distill.teaching.labelling import due_chunks, label, require_pairs
 from kb_distill.teaching.posing import choose_replies
 from kb_distill.teaching.requests import choose_requests
-from kb_distill.teaching.teacher import Teacher
+from kb_distill.teaching.teacher import Order, Teacher
 from kb_distill.text.prompting import Prompts, draft_text
 
 CHUNK = Chunk(
@@ -81,7 +82,7 @@ def test_steps_are_chosen_whole_and_become_the_answer():
         def write(self, conversations, starts, *arguments, **options):
             return [Spoken(f"{start} get away from the quay?", True) for start in starts]
 
-    (pair,) = Teacher(Asking(), Prompts()).label(chunk, 8, set(), seed=0).pairs
+    (pair,) = Teacher(Asking(), Prompts()).label([Order(chunk, 8, 0)], set())[0].pairs
     assert (pair.answer, pair.is_phrase) == (steps, False)
     assert pair.question.endswith("get away from the quay?")
 
@@ -159,3 +160,30 @@ def test_the_closed_book_gets_further_rounds_and_no_pair_twice(tmp_path, closed_
     label(store, MaskedCorpus(store), lambda: Teacher(backend, Prompts()), math.inf, seed=0)
     assert backend.batches == rounds
     assert len(store.pairs()) == 1 + rounds
+
+
+def test_chunks_that_are_labelled_together_keep_their_own_pairs(tmp_path):
+    class Copying:
+        fingerprint, batches = "", 0
+
+        def write(self, conversations, starts, *arguments, **options):
+            self.batches += "Question:" in starts[0]
+            facts = (FACT.findall(messages[-1].content)[0] for messages in conversations)
+            return [Spoken(draft_text(f"Where is the {t} kept?", bay), True) for t, bay in facts]
+
+        def answer(self, conversations, firsts):
+            return [Spoken(FACT.findall(c[-1].content)[0][1], True) for c in conversations]
+
+    def labelled(together):
+        store, backend = Store(tmp_path / str(together), create=True), Copying()
+        store.update(labeller="copying")
+        texts = [f"All winter long: {fact(thing, n)}" for n, thing in enumerate(THINGS[:7])]
+        store.put_document("/stores.txt", "", [Chunk(text, None) for text in [*texts, texts[0]]])
+        teacher = Teacher(backend, Prompts())
+        label(store, MaskedCorpus(store), lambda: teacher, math.inf, 0, together=together)
+        assert not store.requests_due()
+        return [(p.chunk, p.question, p.answer, p.split) for p in store.pairs()], backend.batches
+
+    (alone, _), (together, batches) = labelled(1), labelled(4)
+    assert together == alone and len(alone) == 7
+    assert batches == 2

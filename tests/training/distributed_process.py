@@ -4,6 +4,7 @@ import math
 import sys
 from pathlib import Path
 
+import torch
 from datasets import load_from_disk
 
 from kb_distill.core.settings import Settings
@@ -15,6 +16,7 @@ student, folder = map(Path, sys.argv[1:])
 
 def lead():
     assert distributed.size() == 2
+    assert torch.get_num_threads() == distributed._cores()  # for labelling
     settings, examples = Settings(epochs=2), load_from_disk(folder / "examples")
     trainer.train(
         ModelRef(str(student)),

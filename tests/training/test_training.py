@@ -109,26 +109,41 @@ def test_closed_book_examples_have_every_wording_and_no_passage(pairs, tokenizer
     assert not any("passage" in prompt for prompt in prompts)
 
 
-def test_a_step_has_the_plain_gradient_in_any_number_of_parts(examples, small_model, monkeypatch):
-    def gradient(model):
-        return torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad])
+def gradient(model):
+    return torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad])
 
+
+def mean_loss(model, rows, settings):
+    return stepping.weighted_losses(model, pack(rows), settings).sum() / pack(rows).weights.sum()
+
+
+def test_passages_in_one_pass_have_the_gradient_of_each_alone(examples, small_model):
+    batch = [[examples[0]], [examples[i] for i in range(1, len(examples))]]
+    stepper = stepping.Stepper(model := stepping.load_student(small_model), Settings())
+    stepper.together = 1
+    alone, expected = stepper.backward(batch), gradient(model)
+    stepper.together = 8
+    assert stepper.backward(batch) == pytest.approx(alone, rel=0.03)
+    assert (gradient(model) - expected).norm() < 0.1 * expected.norm()
+
+
+def test_a_step_has_the_plain_gradient_in_any_number_of_parts(examples, small_model, monkeypatch):
     rows, settings = list(examples), Settings()
     torch.manual_seed(0)
     plain = get_peft_model(load_network(small_model, torch.float32, "sdpa"), LoraConfig(**LORA))
-    expected = stepping.pack_loss(plain, pack(rows), settings)
+    expected = mean_loss(plain, rows, settings)
     expected.backward()
     ours = stepping.load_student(small_model)
     set_peft_model_state_dict(ours, get_peft_model_state_dict(plain))
-    whole = stepping.pack_loss
+    whole = stepping.weighted_losses
 
     def cramped(model, step, settings):
         if len(step.slots) == len(pack(rows).slots):
             raise torch.OutOfMemoryError
         return whole(model, step, settings)
 
-    monkeypatch.setattr(stepping, "pack_loss", cramped)
-    loss = stepping.Stepper(ours, settings).backward(rows)
+    monkeypatch.setattr(stepping, "weighted_losses", cramped)
+    (loss,) = stepping.Stepper(ours, settings).backward([rows])
     assert loss == pytest.approx(expected.item(), rel=0.03)
     assert torch.cosine_similarity(gradient(ours).cpu(), gradient(plain), dim=0) > 0.98
 
@@ -143,7 +158,7 @@ def test_a_pack_has_the_loss_of_its_examples_read_alone(examples, small_model):
             mean = torch.nn.functional.cross_entropy(logits, torch.tensor(target))
             total += mean * math.sqrt(len(target))
             weight += math.sqrt(len(target))
-        packed = stepping.pack_loss(network, pack(rows), Settings(alpha=1.0))
+        packed = mean_loss(network, rows, Settings(alpha=1.0))
     assert len(pack(rows).tokens) < 0.7 * sum(len(row["prompt"]) for row in rows)
     assert float(packed) == pytest.approx(float(total / weight), rel=1e-3)
 

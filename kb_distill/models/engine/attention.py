@@ -4,9 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kb_distill.models.hardware import device, float_type
-
-_GROWTH = 128  # slots added at a time
+from kb_distill.models.hardware import batching, float_type
 
 
 class KeyValueCache:
@@ -16,17 +14,16 @@ class KeyValueCache:
     On a CPU that is twice as fast as torch's fused attention on a slice of them.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, where: torch.device) -> None:
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
-        self._dtype, self._device = float_type(), device()
-        # On a CPU, few enough to stay in its cache.
-        self._scores_at_once = 2**20 if self._device.type == "cpu" else 2**28
+        self._dtype, self._device = float_type(where), where
+        self._at_once = batching(where)
 
     def prepare(self, mask: Tensor) -> None:
         """Announces a forward pass over the last `len(mask)` of the mask's slots."""
         self._end = mask.shape[1]
         self._start = self._end - len(mask)
-        hidden = ~F.pad(mask.to(self._device), (0, -self._end % _GROWTH))
+        hidden = ~F.pad(mask, (0, -self._end % self._at_once.slots))
         self._bias = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
@@ -36,7 +33,7 @@ class KeyValueCache:
         values[:, self._start : self._end] = value
         grouped = (query * scale).to(self._dtype).reshape(len(key), -1, query.shape[2])
         mixed = torch.empty_like(grouped, memory_format=torch.contiguous_format)
-        step = max(1, self._scores_at_once // (grouped.shape[1] * keys.shape[2]))
+        step = max(1, self._at_once.scores // (grouped.shape[1] * keys.shape[2]))
         for heads in (slice(first, first + step) for first in range(0, len(key), step)):
             scores = grouped[heads] @ keys[heads]
             scores.view(-1, *self._bias.shape).add_(self._bias)

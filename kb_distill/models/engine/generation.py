@@ -3,33 +3,32 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import eq
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from kb_distill.core.errors import KBError
+from kb_distill.models.cores import take_share
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.prompt_lookup import share_guesses
 from kb_distill.models.engine.tree import TokenTree
-from kb_distill.models.hardware import is_out_of_memory
+from kb_distill.models.hardware import batching, is_out_of_memory
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.text.prompting import Message
 
-_READ_AT_ONCE = 256  # prompt tokens in one forward pass
-_FREE_ROWS = 16  # a pass over this many tokens takes little longer than fetching the weights
 _SAMPLE_FROM = 10  # tokens
 
 
 @dataclass
 class Reply:
     tokens: list[int] = field(default_factory=list)  # with the stop token, if it was reached
-    log_probs: list[Tensor] = field(default_factory=list)  # (vocabulary,) for each token
-    log_prob: float = 0.0  # of the whole, if they are kept
+    log_probs: list[Tensor] = field(default_factory=list)  # (vocabulary,) each, on the device
+    log_prob: float = 0.0  # of the whole
     finished: bool = False
     barred_probability: float = 0.0  # what the model gave the barred first token
 
@@ -46,8 +45,18 @@ class Decoding:
     seed: int = 0
     barred_first: int | None = None
     keep_log_probs: bool = True
-    least_log_prob: float = -math.inf  # a reply is given up below this, if they are kept
+    least_log_prob: float = -math.inf  # a reply is given up below this
     watch: Callable[[Reply], bool] | None = None  # sees each token added; False gives the reply up
+
+
+class _Next(NamedTuple):
+    """What may follow one slot."""
+
+    tokens: list[int]  # the likeliest
+    odds: Tensor  # of drawing each
+    their_log_probs: list[float]
+    log_probs: Tensor  # (vocabulary,)
+    barred_probability: float
 
 
 class Generator:
@@ -55,10 +64,10 @@ class Generator:
 
     def __init__(self, model: LanguageModel) -> None:
         self.model = model
-        self._cache = KeyValueCache()
+        self._cache, self._at_once = KeyValueCache(model.device), batching(model.device)
         self._cached: list[int] = []
         self._examples: list[Message] = []
-        self._most_prompts = 64
+        self._most_prompts = self._at_once.prompts
 
     def prompt(self, messages: Sequence[Message], reply_start: str = "") -> list[int]:
         """The tokens for `generate`. Any worked examples in them are made ready in the cache.
@@ -105,7 +114,8 @@ class Generator:
             except RuntimeError as error:
                 if not is_out_of_memory(error) or len(prompts[batch]) == 1:
                     raise
-                self._cache, self._most_prompts = KeyValueCache(), len(prompts[batch]) // 2
+                self._cache = KeyValueCache(self.model.device)
+                self._most_prompts = len(prompts[batch]) // 2
         return replies
 
     @torch.inference_mode()
@@ -116,18 +126,19 @@ class Generator:
         ends = [tree.add(prompt)[-1] for prompt in prompts]
         # The first prompt fills the first slots, both now and in the call that left the cache.
         done = min(_shared(self._cached, prompts[0]), *ends)
-        self._cached = []
+        self._cached, firsts = [], set(ends)
         replies = [Reply() for _ in prompts]
         random = torch.Generator().manual_seed(decoding.seed)
         running, guesses = list(range(len(prompts))), expected or [[] for _ in prompts]
         while running:
             paths = [tree.extend(ends[i], guess) for i, guess in zip(running, guesses, strict=True)]
-            logits = self._read(tree, done, {slot for path in paths for slot in path})
+            wanted = {slot for path in paths for slot in path}
+            options = self._read(tree, done, wanted, firsts, decoding)
             done, going = len(tree), []
             for index, path in zip(running, paths, strict=True):
                 reply = replies[index]
                 for slot, following in zip(path, [*path[1:], None], strict=True):
-                    token = _choose(reply, logits[slot], decoding, random)
+                    token = _choose(reply, options[slot], decoding, random)
                     reply.finished = token in self.model.tokenizer.stops
                     hopeless = reply.log_prob < decoding.least_log_prob
                     hopeless |= bool(decoding.watch and not decoding.watch(reply))
@@ -139,27 +150,31 @@ class Generator:
                         break
             running = going
             sequences = [prompts[index] + replies[index].tokens for index in running]
-            guesses = share_guesses(sequences, _FREE_ROWS - len(running))
+            guesses = share_guesses(sequences, self._at_once.free_rows - len(running))
         self._cached = prompts[0]
         return replies
 
-    def _read(self, tree: TokenTree, done: int, wanted: set[int]) -> dict[int, Tensor]:
-        """Runs the slots from `done` on, and returns the logits of those wanted."""
-        logits: dict[int, Tensor] = {}
+    def _read(
+        self, tree: TokenTree, done: int, wanted: set[int], firsts: set[int], decoding: Decoding
+    ) -> dict[int, _Next]:
+        """Runs the slots from `done` on. `firsts` are those at which a reply starts."""
+        options: dict[int, _Next] = {}
         # Even passes, since a short last one would fetch all the weights for a few tokens.
-        passes = round((len(tree) - done) / _READ_AT_ONCE) or 1
+        passes = round((len(tree) - done) / self._at_once.tokens) or 1
         for new in torch.arange(done, len(tree)).chunk(passes):
             start, end = int(new[0]), int(new[-1]) + 1
             slots = sorted(slot for slot in wanted if start <= slot < end) or [end - 1]
-            self._cache.prepare(tree.mask(start, end))
-            rows = self.model.network(
+            take_share()
+            self._cache.prepare(tree.mask(start, end, self.model.device))
+            logits = self.model.network(
                 torch.tensor(tree.tokens[start:end]),
                 torch.tensor(tree.positions[start:end]),
                 torch.tensor(slots) - start,
                 self._cache,
             )
-            logits.update(zip(slots, rows, strict=True))
-        return logits
+            first_rows = [row for row, slot in enumerate(slots) if slot in firsts]
+            options.update(zip(slots, _likeliest(logits, first_rows, decoding), strict=True))
+        return options
 
 
 def _shared(one: list[int], other: list[int]) -> int:
@@ -167,20 +182,25 @@ def _shared(one: list[int], other: list[int]) -> int:
     return sum(takewhile(bool, map(eq, one, other)))
 
 
-def _choose(reply: Reply, logits: Tensor, decoding: Decoding, random: torch.Generator) -> int:
+def _likeliest(logits: Tensor, first_rows: list[int], decoding: Decoding) -> Iterator[_Next]:
+    """For all of a pass's rows at once, since a GPU is waited for each time that it is read."""
+    barred = logits.new_zeros(len(logits))
+    if first_rows and decoding.barred_first is not None:
+        barred[first_rows] = logits[first_rows].softmax(1)[:, decoding.barred_first]
+        logits[first_rows, decoding.barred_first] = -torch.inf
+    log_probs = logits.log_softmax(1)
+    top, tokens = log_probs.topk(_SAMPLE_FROM if decoding.temperature else 1)
+    odds = (top.cpu() / (decoding.temperature or 1)).softmax(1)
+    return map(_Next, tokens.tolist(), odds, top.tolist(), log_probs, barred.tolist())
+
+
+def _choose(reply: Reply, options: _Next, decoding: Decoding, random: torch.Generator) -> int:
     """Adds the next token to the reply."""
-    if not reply.tokens and decoding.barred_first is not None:
-        reply.barred_probability = float(logits.softmax(0)[decoding.barred_first])
-        logits = logits.clone()  # equal prompts share a row
-        logits[decoding.barred_first] = -torch.inf
-    if decoding.temperature == 0:
-        token = int(logits.argmax())
-    else:
-        top, tokens = logits.topk(_SAMPLE_FROM)
-        odds = (top.cpu() / decoding.temperature).softmax(0)
-        token = int(tokens[int(torch.multinomial(odds, 1, generator=random))])
-    reply.tokens.append(token)
+    if not reply.tokens:
+        reply.barred_probability = options.barred_probability
+    drawn = int(torch.multinomial(options.odds, 1, generator=random)) if decoding.temperature else 0
+    reply.tokens.append(options.tokens[drawn])
+    reply.log_prob += options.their_log_probs[drawn]
     if decoding.keep_log_probs:
-        reply.log_probs.append(logits.log_softmax(0).cpu())
-        reply.log_prob += float(reply.log_probs[-1][token])
-    return token
+        reply.log_probs.append(options.log_probs)
+    return reply.tokens[-1]

@@ -14,10 +14,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kb_distill.models.hardware import has_int8, has_vnni, prefers_fbgemm
+from kb_distill.core.lifetime import one_question
+from kb_distill.models.hardware import has_int8, has_neon, has_vnni, prefers_fbgemm
 
 Product = Callable[[Tensor], Tensor]  # of (tokens, in_features) within ±127, which it may overwrite
 BLOCK = 64
+_FEW = 16  # tokens
 _ZERO = 128  # the fast kernels take unsigned activations
 _ROWS_AT_ONCE = 256  # keeps the float copy of a large weight in cache
 
@@ -39,8 +41,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
-        kernel = _floats if not has_int8() else _fbgemm if prefers_fbgemm() else _onednn
-        self._product = kernel(weight, scales.clone())
+        self._product = _kernel()(weight, scales.clone())
         self._bias = None if bias is None else bias.to(torch.float32, copy=True)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -49,6 +50,13 @@ class Int8Linear(nn.Module):
         y = self._product(scaled)
         y = y.mul_(scale) if self._bias is None else torch.addcmul(self._bias, y, scale, out=y)
         return y.view(*x.shape[:-1], -1)
+
+
+def _kernel() -> Callable[[Tensor, Tensor], Product]:
+    if not has_int8():
+        return _neon if has_neon() else _floats
+    # Packing for fbgemm takes longer than it saves on one question.
+    return _fbgemm if prefers_fbgemm() and not one_question.is_set() else _onednn
 
 
 def _onednn(weight: Tensor, scales: Tensor) -> Product:
@@ -69,6 +77,14 @@ def _fbgemm(weight: Tensor, scales: Tensor) -> Product:
     packed = torch.ops.quantized.linear_prepack(quantised, None)
     product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
     return lambda x: product(x, 1.0, _ZERO, packed)
+
+
+def _neon(weight: Tensor, scales: Tensor) -> Product:
+    """It reads the 8-bit weights as they are, which pays until the rows are enough for BLAS."""
+    many, whole_lanes = _floats(weight, scales), weight.shape[1] % 8 == 0
+    return lambda x: (
+        torch._weight_int8pack_mm(x, weight, scales) if whole_lanes and len(x) <= _FEW else many(x)
+    )
 
 
 def _floats(weight: Tensor, scales: Tensor) -> Product:

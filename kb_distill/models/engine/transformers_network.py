@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AutoModelForCausalLM
 from transformers.utils import logging
 
-from kb_distill.core.errors import KBError
+from kb_distill.core.errors import UnfitModel
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.int8 import Int8Linear, quantise
 from kb_distill.models.engine.weights import Weights
-from kb_distill.models.hardware import device, float_type
+from kb_distill.models.hardware import CPU, float_type
 from kb_distill.models.hub import not_plain
 
 _TREE_ATTENTION = "kb_distill_tree"
@@ -26,7 +26,7 @@ def load_network(folder: Path, dtype: torch.dtype, attention: str) -> Any:
             folder, dtype=dtype, attn_implementation=attention, use_kernels=False
         )
     except (OSError, ValueError) as error:
-        raise KBError(
+        raise UnfitModel(
             f"Cannot load a language model from {folder}: {str(error).splitlines()[0]} "
             "Choose a chat model that transformers can load, with safetensors weights."
         ) from error
@@ -36,9 +36,11 @@ def load_network(folder: Path, dtype: torch.dtype, attention: str) -> Any:
 
 
 class TransformersNetwork:
-    def __init__(self, folder: Path, adapter: Path | None = None, *, int8: bool) -> None:
+    def __init__(
+        self, folder: Path, adapter: Path | None = None, where: torch.device = CPU, *, int8: bool
+    ) -> None:
         # A merge in 16 bits would round each step of it.
-        dtype = torch.float32 if adapter else torch.bfloat16 if int8 else float_type()
+        dtype = torch.float32 if adapter else torch.bfloat16 if int8 else float_type(where)
         model = load_network(folder, dtype, _TREE_ATTENTION)
         if adapter:
             Weights(folder, adapter).merge_into(model)
@@ -48,8 +50,8 @@ class TransformersNetwork:
                 model.set_submodule(name, Int8Linear(*quantise(linear.weight), linear.bias))
         # Only the parameters: rounding the rotary frequencies would shift distant positions.
         for parameter in model.parameters():
-            parameter.data = parameter.data.to(torch.float32 if int8 else float_type())
-        self._model = model.to(device()).eval()
+            parameter.data = parameter.data.to(torch.float32 if int8 else float_type(where))
+        self._model = model.to(where).eval()
         self.window: int = model.config.max_position_embeddings
 
     def __call__(
@@ -81,7 +83,7 @@ def _tree_attention(
 ) -> tuple[Tensor, None]:
     window = options.get("sliding_window") or longest
     if window < longest or options.get("softcap") or options.get("s_aux") is not None:
-        raise KBError(
+        raise UnfitModel(
             f"{type(module).__name__} uses a short sliding window, soft-capping or sinks, which "
             "kb-distill does not run. Choose a model with plain attention, such as SmolLM2."
         )

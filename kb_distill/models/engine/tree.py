@@ -50,9 +50,10 @@ class TokenTree:
         self._ancestors.append(1 << slot | (0 if parent == ROOT else self._ancestors[parent]))
         return slot
 
-    def mask(self, start: int, end: int) -> Tensor:
+    def mask(self, start: int, end: int, where: torch.device | str = "cpu") -> Tensor:
         """(end - start, end) booleans: which slots each slot from `start` on may attend to."""
         width = (end + 7) // 8
         rows = b"".join(bits.to_bytes(width, "little") for bits in self._ancestors[start:end])
         packed = torch.frombuffer(bytearray(rows), dtype=torch.uint8).view(end - start, width, 1)
-        return ((packed >> torch.arange(8, dtype=torch.uint8)) & 1).flatten(1)[:, :end].bool()
+        bits = packed.to(where) >> torch.arange(8, dtype=torch.uint8, device=where)
+        return (bits & 1).flatten(1)[:, :end].bool()

@@ -1,0 +1,1 @@
+"""Distils a classifier from a list of labels and a pile of unlabelled texts."""
