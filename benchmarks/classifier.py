@@ -56,12 +56,12 @@ def plain(names: list[str], examples: Rows, test: Rows) -> None:
 
 
 def setfit(examples: Rows, test: Rows, out: Path) -> None:
-    """With the 20 pairings of its paper."""
+    """With 10 pairings of each example, which take about as long as our budget on one core."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model = SetFitModel.from_pretrained(BASE)
-    options = TrainingArguments(str(out), num_iterations=20, save_strategy="no", report_to="none")
+    options = TrainingArguments(str(out), num_iterations=10, save_strategy="no", report_to="none")
     data = Dataset.from_list([{"text": text, "label": label} for text, label in examples])
     Trainer(model, options, train_dataset=data).train()
     started = time.monotonic()

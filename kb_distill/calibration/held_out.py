@@ -112,9 +112,9 @@ def run_trials(
             if len(done) >= _AT_LEAST and not bar.has_time():
                 break
             trial.hits = trial.hits or search(trial.question, policy.passages)
-            for role, reader in readers.items():
+            for role in readers.keys() - trial.readings.keys():
                 trial.readings[role] = read(
-                    _SilentIfFiltered(reader), trial.question, trial.hits, policy
+                    _SilentIfFiltered(readers[role]), trial.question, trial.hits, policy
                 )
             done.append(trial)
             bar.advance(len(done) / len(trials), f"{len(done)} questions")

@@ -14,7 +14,7 @@ from kb_distill.core.statistics import RISK, rate_interval, upper_bound
 from kb_distill.store.versions import Calibration
 from kb_distill.text.squad import RIGHT
 
-# What sets teacher-written pairs apart from people's questions; docs/results.md measures it.
+# What sets teacher-written pairs apart from people's questions.
 HOME_ADVANTAGE = 0.1  # the F1 that the teacher gains from being scored against its own answers
 BREAK_EVEN = 0.7  # the confidence below which the teacher does better on people's questions
 

@@ -64,7 +64,7 @@ class Record:
     format: int = _FORMAT
 
 
-def beliefs_of(vectors: Tensor, head: dict[str, Tensor], least_fit: float) -> Tensor:
+def beliefs_of(vectors: Tensor, head: dict[str, Tensor], least_fit: float = -1) -> Tensor:
     """(texts, labels + 1). "None" has even odds at `least_fit`."""
     beliefs = (vectors @ head["weights"].T + head["bias"]).softmax(1)
     none = torch.sigmoid(100 * (least_fit - (vectors @ head["centres"].T).amax(1)))
@@ -133,7 +133,7 @@ class Classifier:
         vectors = torch.from_numpy(self._student.encode(self.record.prefix, tidied))
         beliefs = beliefs_of(vectors, self._head, self.record.least_fit)
         beliefs[[not text for text in tidied]] = torch.eye(beliefs.shape[1])[-1]
-        own = beliefs.argmax(1).tolist()
+        answered_by = ["student"] * len(texts)
         unsure = [i for i, p in enumerate(beliefs.amax(1).tolist()) if p < least and tidied[i]]
         if unsure:
             masker = Masker(
@@ -144,13 +144,12 @@ class Classifier:
                 unsure, self._teacher.ask(shown, vectors[unsure], beliefs[unsure]), strict=True
             ):
                 if said.any():
-                    beliefs[i], own[i] = pooled(beliefs[i], said) if pool else said, -1
+                    beliefs[i] = pooled(beliefs[i], said) if pool else said
+                    answered_by[i] = "teacher"
         names = [*(label.name for label in self.record.labels), None]
-        for i, (confidence, best) in enumerate(
-            zip(*(x.tolist() for x in beliefs.max(1)), strict=True)
-        ):
-            by = "teacher" if own[i] < 0 else "student"
-            yield Prediction(texts[i], names[best], round(confidence, 4), by, i in unsure)
+        for i, (text, belief) in enumerate(zip(texts, beliefs.numpy(), strict=True)):
+            label, confidence = names[belief.argmax()], round(float(belief.max()), 4)
+            yield Prediction(text, label, confidence, answered_by[i], i in unsure)
 
     @cached_property
     def _teacher(self) -> Teacher:

@@ -42,7 +42,7 @@ def judge_and_publish(
         store.standing_pairs(),
         as_teachers(state.teachers) | {"student": state.student},
     )
-    inherited = first[1].licences if (first := versions.starter(store)) else {}
+    inherited = run.starter.licences if run.starter else {}
     version = Version(
         recipe=recipe,
         student=state.student,
@@ -129,10 +129,12 @@ def _worse_than_active(run: Run, training: Training, trials: list[Trial]) -> str
         return None
     seen = versions.trained_chunks(store, active)
     fair = [trial for trial in trials if trial.chunk not in seen]
-    folder = versions.version_folder(store.folder, name)
-    readers = {name: student_reader(store.folder, active.student, folder)}
-    halfway = (time.monotonic() + run.plan.end) / 2
-    fair = run_trials("Comparing", fair, readers, run.search, halfway, active.policy)
+    if fair:
+        # The starter's readings serve the scorecard too; any other leaves time for that.
+        end = run.plan.end if name == STARTER else (time.monotonic() + run.plan.end) / 2
+        folder = versions.version_folder(store.folder, name)
+        readers = {name: student_reader(store.folder, active.student, folder)}
+        fair = run_trials("Comparing", fair, readers, run.search, end, active.policy)
     # What people corrected is worth having even where the teacher's questions do not show it.
     corrected = any(pair.by_people for pair in store.pairs())
     reason = shortfall(fair, name, must_gain=name == STARTER and not corrected)

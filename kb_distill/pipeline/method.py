@@ -109,7 +109,7 @@ def _teach(run: Run, workers: Workers) -> list[Trial]:
             reword(store, corpus, backend, prompts, run.plan.rewording, seed)
         trials = draw_trials(corpus, seed, state.calibration_questions)
         # A starter's threshold carries over, so the teacher's time then goes to the scorecard.
-        carried = versions.starter(store) and not state.calibration_questions
+        carried = run.starter and not state.calibration_questions
         due = [trial for trial in trials if trial.split == "test" or not carried]
         deadline, readers = run.plan.teacher_scoring, {"teacher": reader}
         run_trials("Testing", due, readers, run.search, deadline, run.policy)

@@ -13,7 +13,7 @@ from kb_distill.core.settings import Settings
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Store
 from kb_distill.store.masked import MaskedCorpus
-from kb_distill.store.versions import starter
+from kb_distill.store.versions import Version, starter
 from kb_distill.text.prompting import Prompts
 
 
@@ -78,10 +78,13 @@ class Run:
     retriever: Retriever
 
     @cached_property
+    def starter(self) -> Version | None:
+        return found[1] if (found := starter(self.store)) else None
+
+    @property
     def policy(self) -> Policy:
         """A student answers as its starter does."""
-        first = starter(self.store)
-        return first[1].policy if first else POLICY
+        return self.starter.policy if self.starter else POLICY
 
     @property
     def search(self) -> Search:

@@ -32,7 +32,7 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
         say("The teacher gave no usable log-probabilities, so training is on its text alone.")
     first = (2 * time.monotonic() + deadline) / 3 if state.closed_book else deadline
     done = before.get("epochs", 0)
-    rate = learning_rate(from_starter=bool(versions.starter(store)))
+    rate = learning_rate(from_starter=bool(run.starter))
     training = train(
         state.student, start, examples, settings, first, checkpoint, draft, done=done, rate=rate
     )
