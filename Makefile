@@ -2,6 +2,9 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO_TEACHER := HuggingFaceTB/SmolLM2-1.7B-Instruct# half the download of the larger default
 
+# Libraries are compiled when they are first imported, which must be kept for the next process.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-fast lint
 
 demo: .venv/runnable

@@ -26,6 +26,7 @@ from kb_distill.retrieval.encoders import Embedder
 
 HEAD = "head.safetensors"
 _FORMAT, _AT_ONCE = 1, 256
+_SUREST_NONE = 0.95  # by distance alone, since an odd wording is far from every label too
 LONGEST = 10_000  # characters of a text that are read; no student takes in as many
 
 
@@ -65,9 +66,9 @@ class Record:
 
 
 def beliefs_of(vectors: Tensor, head: dict[str, Tensor], least_fit: float = -1) -> Tensor:
-    """(texts, labels + 1). "None" has even odds at `least_fit`."""
+    """(texts, labels + 1). "None" takes over below `least_fit`."""
     beliefs = (vectors @ head["weights"].T + head["bias"]).softmax(1)
-    none = torch.sigmoid(100 * (least_fit - (vectors @ head["centres"].T).amax(1)))
+    none = _SUREST_NONE * torch.sigmoid(100 * (least_fit - (vectors @ head["centres"].T).amax(1)))
     beliefs *= 1 - none[:, None]
     beliefs[:, -1] += none
     return beliefs

@@ -36,7 +36,7 @@ def tidy(text: str) -> str:
 
 def read_labels(path: Path) -> list[Label]:
     labels: dict[str, tuple[int, Label]] = {}
-    for line, written in enumerate(text_of(path).split("\n"), 1):
+    for line, written in enumerate(text_of(path, "labels").split("\n"), 1):
         name, *description = map(str.strip, re.split(r":(?: |$)|：", tidy(written), maxsplit=1))
         if not name and description:
             raise KBError(f"{path}, line {line}: There is no label before the colon.")
@@ -75,7 +75,7 @@ def read_examples(path: Path, labels: list[Label]) -> dict[str, int]:
 
 def _read(path: Path, *fields: str) -> list[tuple[int, list[str]]]:
     try:
-        records = _records(text_of(path), path.suffix.lower(), fields)
+        records = _records(text_of(path, "texts"), path.suffix.lower(), fields)
         found = [(line, [_cell(record, f, line) for f in fields]) for line, record in records]
         if not any(cells[0].strip() for _, cells in found):
             raise BadLine(1, "The file holds no text.")

@@ -52,9 +52,9 @@ def read_questions(path: Path, *, answers: bool = False) -> list[Question]:
     return questions
 
 
-def text_of(path: Path) -> str:
+def text_of(path: Path, holding: str = "questions") -> str:
     if path.suffix.lower() in _WORKBOOKS:
-        raise KBError(f"{path} is a workbook. Save its sheet as CSV.")
+        raise KBError(f"{path} is a workbook. Save its sheet of {holding} as CSV.")
     from kb_distill.text.decoding import decode  # which a single question should not wait for
 
     try:

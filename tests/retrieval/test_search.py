@@ -77,7 +77,9 @@ def test_the_reranker_may_be_a_copy_in_a_folder_but_no_other_model(indexed, tmp_
         default_models("en", 0),
     )
     copy = shutil.copytree(ModelRef(models["reranker"]).folder(), tmp_path / "reranker")
-    assert kb.ingest(index_only=True, reranker=copy).models["reranker"] == str(copy.resolve())
+    kb.ingest(index_only=True, reranker=copy)
+    with kb.store() as store:
+        assert store.state.reranker.name == str(copy.resolve())
     with pytest.raises(KBError, match="not a copy of a default reranker"):
         kb.ingest(index_only=True, reranker=models["embedder"])
     assert kb.search("hull") == indexed.search("hull")

@@ -22,6 +22,8 @@ CHUNK = Chunk("The hull is red. The ferry opened in 1987.", None)
 class Stubborn:
     """Says one word, whatever it is asked."""
 
+    chunks_at_once = 1
+
     def __init__(self, word, probability):
         self.word, self.probability, self.asked = word, probability, 0
 
