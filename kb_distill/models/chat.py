@@ -4,20 +4,11 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from datetime import date
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import transformers
-from tokenizers import AddedToken
-
-from kb_distill.core.errors import KBError
+from kb_distill.models.chat_format import SLOT, ChatFormat
 from kb_distill.text.prompting import Message
-
-# For templates that state it. The real date would change replies, and void the examples' cache.
-_TODAY, _NOW = date(2025, 7, 1), re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
-_TAG = re.compile(r"<.+>$")
-_SLOT = re.compile("\ue000(\\d+)\ue001")
 
 # A byte-level vocabulary writes printable bytes as themselves, and the others from U+0100 on.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -30,34 +21,21 @@ class ChatTokenizer:
     """A model's tokenizer and chat template. A control token inside a message stays text."""
 
     def __init__(self, folder: Path) -> None:
-        # The Auto class imports all of transformers' model code, which takes seconds.
-        ready_made = (folder / "tokenizer.json").exists()
-        kind = transformers.PreTrainedTokenizerFast if ready_made else transformers.AutoTokenizer
-        self._tokenizer = kind.from_pretrained(folder)
-        if not self._tokenizer.chat_template:
-            raise KBError(
-                f"The model in {folder} has no chat template. "
-                "Choose an instruction-tuned model, such as HuggingFaceTB/SmolLM2-360M-Instruct."
-            )
-        template = self._tokenizer.get_chat_template()
-        self._template = _NOW.sub(lambda now: json.dumps(_TODAY.strftime(now[2])), template)
-        # Such as <think>, which some tokenizers would otherwise find in a document too.
-        added = self._tokenizer.added_tokens_decoder.values()
-        tags = [token.content for token in added if not token.special and _TAG.match(token.content)]
-        self._tokenizer.add_tokens(
-            [AddedToken(tag, special=True) for tag in tags], special_tokens=True
-        )
+        self._format = ChatFormat(folder)
+        self._tokenizer = self._format.tokenizer
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True
         self._controls = {
             token.content: token_id
-            for token_id, token in self._tokenizer.added_tokens_decoder.items()
+            for token_id, token in self._tokenizer.get_added_tokens_decoder().items()
             if token.special
         }
         longest_first = sorted(self._controls, key=len, reverse=True)
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self._encode = lru_cache(maxsize=256)(self._encode_uncached)
-        self.encode("")  # the first call changes a setting, which two threads could not do at once
-        self.size = len(self._tokenizer)
-        self.stop: int = self._tokenizer.eos_token_id
+        self.size = self._tokenizer.get_vocab_size()
+        self.stop = self._format.stop
         self.stops = {self.stop}
         if (config := folder / "generation_config.json").exists():
             declared = json.loads(config.read_text(encoding="utf-8")).get("eos_token_id") or []
@@ -83,35 +61,24 @@ class ChatTokenizer:
         return list(self._encode(text))
 
     def decode(self, tokens: Sequence[int]) -> str:
-        text: str = self._tokenizer.decode(
-            [token for token in tokens if token not in self.stops],
-            clean_up_tokenization_spaces=False,
-        )
-        return text
+        spoken = [token for token in tokens if token not in self.stops]
+        return self._tokenizer.decode(spoken, skip_special_tokens=False)
 
     def prompt(self, messages: Sequence[Message], reply_start: str = "") -> list[int]:
         """The ids up to the assistant's reply, and through `reply_start`."""
         # The template sees only numbered slots, so each control token in its output is its own.
-        skeleton = self._tokenizer.apply_chat_template(
-            [{"role": m.role, "content": f"\ue000{i}\ue001"} for i, m in enumerate(messages)],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=self._template,
-        )
+        skeleton = self._format.skeleton(*(message.role for message in messages))
         texts = [message.content for message in messages] + [reply_start]
         tokens = []
-        for piece in self._control.split(f"{skeleton}\ue000{len(messages)}\ue001"):
+        for piece in self._control.split(skeleton):
             if piece in self._controls:
                 tokens.append(self._controls[piece])
             else:
-                tokens += self._encode(_SLOT.sub(lambda slot: texts[int(slot[1])], piece))
+                tokens += self._encode(SLOT.sub(lambda slot: texts[int(slot[1])], piece))
         return tokens
 
     def _encode_uncached(self, text: str) -> tuple[int, ...]:
-        return tuple(
-            self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
-        )
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
 
 def _spell(token: str, byte_level: bool) -> bytes:

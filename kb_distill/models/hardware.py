@@ -121,6 +121,11 @@ def has_int8() -> bool:
     return _has("avx2") and hasattr(torch.ops.onednn, "qlinear_pointwise")
 
 
+def has_plain_int8() -> bool:
+    """Whether torch's product of two plain int8 matrices is oneDNN's, and not a slow loop."""
+    return has_vnni() and _has("avx512_vnni") and hasattr(torch, "_int_mm")
+
+
 def has_neon() -> bool:
     """Whether torch has its product of floats and 8-bit weights, which is vectorised on ARM."""
     return _has("neon") and hasattr(torch, "_weight_int8pack_mm")

@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub  # which loads its client only when it is called
-from huggingface_hub.errors import (
-    GatedRepoError,
-    HfHubHTTPError,
-    HFValidationError,
-)
+from huggingface_hub import constants
 
 from kb_distill.core.errors import KBError, UnfitModel
 from kb_distill.core.progress import say
@@ -102,9 +98,14 @@ def on_disk(ref: ModelRef) -> Path | None:
         return path.resolve()
     if path.is_absolute() or ref.name.startswith("."):
         raise KBError(f"There is no model folder at {ref.name}. Check the path.")
+    if ref.revision:  # the cache's documented layout, since the client is slow to import
+        repository = "--".join(["models", *ref.name.split("/")])
+        pinned = Path(constants.HF_HUB_CACHE, repository, "snapshots", ref.revision)
+        if _is_whole(pinned):
+            return pinned
     try:
         cached = Path(_snapshot(ref, local_files_only=True))
-    except (OSError, HFValidationError):
+    except (OSError, ValueError):  # the second, for a name that the hub would refuse
         return None
     return cached if _is_whole(cached) else None
 
@@ -135,6 +136,8 @@ def _snapshot(ref: ModelRef, **options: bool) -> Any:
 
 
 def _ask_hub(ref: ModelRef, *, dry_run: bool) -> Any:
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+
     try:
         return _snapshot(ref, dry_run=dry_run)
     # The hub's client passes on the errors of whichever HTTP library its release uses.

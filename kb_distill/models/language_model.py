@@ -13,8 +13,9 @@ from torch import Tensor
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.decoder import Decoder, can_decode
-from kb_distill.models.engine.weights import Tensors, Weights, shared_cache
+from kb_distill.models.engine.weights import Weights
 from kb_distill.models.hardware import CPU, device_for
+from kb_distill.models.keeping import Tensors, shared_cache
 
 
 class Network(Protocol):

@@ -9,6 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from kb_distill import KBError
+from kb_distill.core.lifetime import short_lived
 from kb_distill.models import hardware
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.engine import int8, weights
@@ -103,6 +104,14 @@ def test_int8_agrees_with_plain_transformers(small_model, plain, monkeypatch, tm
     model = load_model(small_model, cache=tmp_path)
     prompts = prompts_for(model.tokenizer, QUESTIONS)
     assert divergences(plain, prompts, Generator(model).generate(prompts, 10)).mean() < 0.05
+
+
+def test_a_single_question_gets_the_same_product_without_packing():
+    torch.manual_seed(0)
+    x, quantised = torch.randn(5, 128), int8.quantise(torch.randn(300, 128))
+    with short_lived():
+        once = int8.Int8Linear(*quantised)
+    torch.testing.assert_close(once(x), int8.Int8Linear(*quantised)(x), atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize("shape", [(1, 64), (16, 64), (17, 64), (3, 20)])

@@ -1,3 +1,4 @@
+import sys
 from importlib.resources import files
 
 import pytest
@@ -76,3 +77,15 @@ def test_a_tag_that_is_not_marked_special_stays_text_and_the_date_stays_put(smal
     assert prompt.count(own.convert_tokens_to_ids("<think>")) == 1
     assert tokenizer.decode(prompt).count("<think>") == 2
     assert tokenizer.decode(prompt).startswith("2025")
+
+
+def test_a_kept_template_is_used_until_its_file_changes(small_model, tmp_path, monkeypatch):
+    own, messages = AutoTokenizer.from_pretrained(small_model), Prompts().student(CHUNK, "Why?")
+    own.save_pretrained(tmp_path)
+    first = ChatTokenizer(tmp_path).prompt(messages)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "transformers", None)
+        assert ChatTokenizer(tmp_path).prompt(messages) == first
+    own.chat_template += "Well,"
+    own.save_pretrained(tmp_path)
+    assert ChatTokenizer(tmp_path).prompt(messages) == first + own.encode("Well,")

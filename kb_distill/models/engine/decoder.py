@@ -15,7 +15,8 @@ from torch import Tensor
 
 from kb_distill.models.engine.attention import KeyValueCache
 from kb_distill.models.engine.int8 import Int8Linear, quantise
-from kb_distill.models.engine.weights import Tensors, Weights
+from kb_distill.models.engine.weights import Weights
+from kb_distill.models.keeping import Tensors
 
 # Projections with the same input are one product.
 _PRODUCTS = {

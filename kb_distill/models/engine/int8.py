@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kb_distill.core.lifetime import one_question
-from kb_distill.models.hardware import has_int8, has_neon, has_vnni, prefers_fbgemm
+from kb_distill.models.hardware import has_int8, has_neon, has_plain_int8, has_vnni, prefers_fbgemm
 
 Product = Callable[[Tensor], Tensor]  # of (tokens, in_features) within ±127, which it may overwrite
 BLOCK = 64
@@ -55,8 +55,19 @@ class Int8Linear(nn.Module):
 def _kernel() -> Callable[[Tensor, Tensor], Product]:
     if not has_int8():
         return _neon if has_neon() else _floats
-    # Packing for fbgemm takes longer than it saves on one question.
-    return _fbgemm if prefers_fbgemm() and not one_question.is_set() else _onednn
+    if one_question.is_set():  # on which packing takes longer than it saves
+        return _unpacked if has_plain_int8() else _onednn
+    return _fbgemm if prefers_fbgemm() else _onednn
+
+
+def _unpacked(weight: Tensor, scales: Tensor) -> Product:
+    """It reads the weights where they lie, which may be a mapped file."""
+
+    def product(x: Tensor) -> Tensor:
+        rounded = x.add_(_ZERO + 0.5).to(torch.uint8).sub_(_ZERO).view(torch.int8)
+        return torch._int_mm(rounded, weight.T).float().mul_(scales)
+
+    return product
 
 
 def _onednn(weight: Tensor, scales: Tensor) -> Product:

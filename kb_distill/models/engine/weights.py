@@ -1,29 +1,19 @@
-"""Reads a model's weights by name, and keeps what was converted from them."""
+"""Reads a model's weights by name."""
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from kb_distill.core.errors import KBError
 from kb_distill.models.engine.int8 import weight_limit
+from kb_distill.models.keeping import Tensors, kept, key_of
 
-Tensors = dict[str, Tensor]
-_SUM = "checksum"
 _LAYOUT = 1  # of converted weights; raising it makes every cached copy stale
-
-
-def shared_cache() -> Path:
-    """For models that hold nothing of the user's documents. It may be deleted at any time."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kb-distill"
 
 
 class Weights:
@@ -67,32 +57,8 @@ class Weights:
 
     def converted(self, cache: Path, part: str, convert: Callable[[], Tensors]) -> Tensors:
         """What `convert` makes of these weights, from `cache` if it was made before."""
-        files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in self._paths]
-        key = json.dumps([_LAYOUT, weight_limit(), files]).encode() + self._adapter_digest
-        path = cache / hashlib.sha256(key).hexdigest()[:16] / f"{part}.safetensors"
-        with suppress(OSError, SafetensorError):
-            tensors = load_file(path)
-            if (stated := tensors.pop(_SUM, None)) is not None and stated == _checksum(tensors):
-                return tensors
-        tensors = convert()
-        # A cache that cannot be written costs only the time to convert again.
-        with suppress(OSError, SafetensorError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                # Not `save_file`, which gives a file to its owner alone whatever the umask.
-                Path(scratch, part).write_bytes(save(tensors | {_SUM: _checksum(tensors)}))
-                Path(scratch, part).replace(path)
-        return tensors
-
-
-def _checksum(tensors: Tensors) -> Tensor:
-    """Their bytes, added up eight at a time. It notices damage at the speed of memory."""
-    total = torch.zeros((), dtype=torch.int64)
-    for tensor in tensors.values():
-        data = tensor.flatten().view(torch.uint8).numpy()
-        whole = len(data) // 8 * 8
-        total += torch.tensor(data[:whole].view("<i8").sum()) + int(data[whole:].sum())
-    return total
+        key = key_of(self._paths, _LAYOUT, weight_limit()) + self._adapter_digest
+        return kept(cache, key, part, convert)
 
 
 def _names(path: Path) -> list[str]:
