@@ -126,6 +126,13 @@ def has_plain_int8() -> bool:
     return has_vnni() and _has("avx512_vnni") and hasattr(torch, "_int_mm")
 
 
+def has_packed_floats() -> bool:
+    """Whether torch has oneDNN's product of floats, with packed weights and an activation."""
+    return all(
+        hasattr(torch.ops.mkldnn, n) for n in ("_linear_pointwise", "_reorder_linear_weight")
+    )
+
+
 def has_neon() -> bool:
     """Whether torch has its product of floats and 8-bit weights, which is vectorised on ARM."""
     return _has("neon") and hasattr(torch, "_weight_int8pack_mm")

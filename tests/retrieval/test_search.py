@@ -89,10 +89,13 @@ def test_a_pasted_query_finds_what_a_typed_one_does(indexed):
     assert indexed.search("cafe\u0301\xa0fares") == indexed.search("café fares")
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_encoders_agree_with_sentence_transformers(language):
+@pytest.mark.parametrize(("language", "int8"), [("en", False), ("en", True), ("zh", False)])
+def test_the_encoders_agree_with_sentence_transformers(language, int8, monkeypatch):
+    if int8:
+        monkeypatch.setattr("kb_distill.models.engine.encoder.has_packed_floats", lambda: False)
     models = default_models(language, 0)
     texts = ["The hull is painted ochre.", "渡轮的船身漆成赭色。", "Tickets cost 4 crowns. " * 20]
+    texts += ["The ramp is painted red.", "The horn is painted red."]  # of one length
     embedder, reranker = (ModelRef(models[role]) for role in ("embedder", "reranker"))
     plain = SentenceTransformer(str(embedder.folder()), device="cpu")
     plain.max_seq_length = 512

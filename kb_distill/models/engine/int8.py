@@ -15,7 +15,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kb_distill.core.lifetime import one_question
-from kb_distill.models.hardware import has_int8, has_neon, has_plain_int8, has_vnni, prefers_fbgemm
+from kb_distill.models.hardware import (
+    has_int8,
+    has_neon,
+    has_packed_floats,
+    has_plain_int8,
+    has_vnni,
+    prefers_fbgemm,
+)
 
 Product = Callable[[Tensor], Tensor]  # of (tokens, in_features) within ±127, which it may overwrite
 BLOCK = 64
@@ -109,7 +116,7 @@ def _scaled(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     rotation = _hadamard(math.gcd(rows.shape[1], BLOCK))
     blocks = rows.float().reshape(-1, len(rotation))
     # The matrix is symmetric. On AMD's AVX-512, oneDNN's product is twice the default's speed.
-    if len(blocks) > 1000 and has_int8() and has_vnni():
+    if len(blocks) > 1000 and has_packed_floats() and has_vnni():
         rotated = torch.ops.mkldnn._linear_pointwise(blocks, rotation, None, "none", [], "")
     else:
         rotated = blocks @ rotation
