@@ -13,6 +13,7 @@ import random
 import time
 from pathlib import Path
 
+import torch
 from figures import percent
 from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
@@ -56,10 +57,11 @@ def plain(names: list[str], examples: Rows, test: Rows) -> None:
 
 
 def setfit(examples: Rows, test: Rows, out: Path) -> None:
-    """With 10 pairings of each example, which take about as long as our budget on one core."""
+    """With 10 pairings of each example."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
+    torch.set_float32_matmul_precision("medium")  # bfloat16 products, where those are faster
     model = SetFitModel.from_pretrained(BASE)
     options = TrainingArguments(str(out), num_iterations=10, save_strategy="no", report_to="none")
     data = Dataset.from_list([{"text": text, "label": label} for text, label in examples])

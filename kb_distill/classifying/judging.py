@@ -11,7 +11,7 @@ from kb_distill.classifying.inputs import Label
 from kb_distill.classifying.spreading import regression
 from kb_distill.classifying.teacher import pooled
 
-_ESCALATED, _MOST_THRESHOLD = 0.002, 0.5  # the share of texts, unless the teacher proves its worth
+_MOST_THRESHOLD = 0.5  # unless the teacher proves its worth
 _LEAST_GAIN = 3  # examples that it must put right, beyond those that it spoils
 _REFUSED = 0.005  # of the texts that have a label, at most
 _TORN = 0.4  # the runner-up's probability, over the winner's
@@ -44,9 +44,10 @@ def least_fit(vectors: Tensor, centres: Tensor) -> float:
 def threshold(usual: Tensor, tried: Sequence[tuple[Tensor, Tensor, int]]) -> float:
     """From the student's beliefs about `usual` texts, and those of held-back examples.
 
+    The teacher takes hundreds of times as long, so by default it gets only a new low.
     Each of `tried` has the student's belief, the teacher's and the right label.
     """
-    best = min(float(usual.amax(1).quantile(_ESCALATED)), _MOST_THRESHOLD)
+    best = min(float(usual.amax(1).min()), _MOST_THRESHOLD)
     gain, most = 0, _LEAST_GAIN - 1
     for belief, said, label in sorted(tried, key=lambda trial: float(trial[0].max())):
         gain += int(pooled(belief, said).argmax() == label) - int(belief.argmax() == label)

@@ -13,14 +13,12 @@ from kb_distill.text.wording import DECLINED
 _LONGEST = 20_000  # characters of a prompt that are read
 _TITLE_CHARS = 50
 _UNTITLED = "A question about the documents"
+# Open WebUI rewords its own, so they are told by the JSON that they ask for before any quotation.
+_OPEN_WEBUI = re.compile(
+    r'### Task:(?:(?!<chat_history>|<context>).)*?\{\s*"(title|tags|follow_ups|queries|text)":',
+    re.DOTALL,
+)
 # By how the default prompts open, so that a question which only mentions a title is still asked.
-_OPEN_WEBUI = {
-    "title": r"(?:Generate|Create) a concise[^\n]{0,30} title",
-    "tags": r"Generate 1-3 broad tags",
-    "follow_ups": r"Suggest 3-5 relevant follow-up questions",
-    "queries": r"Analyze the chat history to determine the necessity of generating search queries",
-    "text": r"You are an autocompletion system",
-}
 _LIBRECHAT = r"(?:Provide|Please generate) a concise, 5-word-or-less title for the conversation"
 _LIBRECHAT_JSON = r"Analyze this conversation and provide:\s+1\. The detected language"
 _CONTINUE = r"Given the following\.\.\. please reply with a title for the chat[^\n]*"
@@ -40,8 +38,7 @@ def chore(
         return json.dumps({"title": title})
     if opening := re.match(_CONTINUE, prompt):
         return _title(prompt[opening.end() :])
-    field = next((f for f, o in _OPEN_WEBUI.items() if re.match(rf"### Task:\s+{o}", prompt)), None)
-    if field is None:
+    if not (task := _OPEN_WEBUI.match(prompt)):
         return None
     values: dict[str, Callable[[], object]] = {
         "title": lambda: title,
@@ -50,7 +47,7 @@ def chore(
         "queries": lambda: asked[-1:],
         "text": str,
     }
-    return json.dumps({field: values[field]()})
+    return json.dumps({task[1]: values[task[1]]()})
 
 
 def _title(text: str) -> str:

@@ -13,10 +13,15 @@ from kb_distill.server.mcp_tools import build_server
 
 ASKED = "Where is the balx kept?"
 HISTORY = (
-    "\n### Guidelines:\n" + "- Be brief.\n" * 100 + "### Chat History:\n<chat_history>\n"
-    f"USER: {ASKED}\nASSISTANT: bay 0\n\n> stores.md, Store 0\n</chat_history>"
+    f"<chat_history>\nUSER: {ASKED}\nASSISTANT: bay 0\n\n> stores.md, Store 0\n</chat_history>"
 )
 CONTINUE = "Given the following... please reply with a title for the chat that is 3-4 words.\n\n"
+
+
+def task(field):
+    """As Open WebUI lays one out."""
+    rules = "- Be brief.\n" * 100
+    return f'### Task:\nIn any words.\n{rules}JSON format: {{ "{field}": "..." }}\n{HISTORY}'
 
 
 @pytest.fixture
@@ -42,9 +47,8 @@ def logged(site):
 @pytest.mark.parametrize(
     ("role", "prompt", "reply"),
     [
-        ("user", f"### Task:\nGenerate a concise title summarizing{HISTORY}", {"title": ASKED}),
-        ("user", f"### Task:\nGenerate a concise, 3-5 word title with{HISTORY}", {"title": ASKED}),
-        ("user", f"### Task:\nGenerate 1-3 broad tags{HISTORY}", {"tags": ["stores.md"]}),
+        ("user", task("title"), {"title": ASKED}),
+        ("user", task("tags"), {"tags": ["stores.md"]}),
         (
             "user",
             "Provide a concise, 5-word-or-less title for the conversation, using title case."
@@ -69,7 +73,7 @@ def test_a_front_ends_own_prompt_is_met_and_not_logged(site, say, role, prompt, 
 
 
 def test_follow_ups_are_other_questions_that_the_book_answers(site, say):
-    reply = say(("user", f"### Task:\nSuggest 3-5 relevant follow-up questions{HISTORY}"))
+    reply = say(("user", task("follow_ups")))
     offered = set(json.loads(reply)["follow_ups"])
     assert len(offered) == 3 and offered <= {p.question for p in site.kb.pairs()} - {ASKED}
 
@@ -77,7 +81,8 @@ def test_follow_ups_are_other_questions_that_the_book_answers(site, say):
 def test_a_question_about_titles_is_still_a_question(site, say):
     before = logged(site)
     say(("user", "How do I generate a concise title for the chat?"))
-    assert logged(site) == before + 1
+    say(("user", '### Task:\nWhere is this kept? <context>{"title": "balx"}</context>'))
+    assert logged(site) == before + 2
 
 
 def test_a_photo_fails_neither_its_own_turn_nor_later_ones(say):
