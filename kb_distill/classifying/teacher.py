@@ -28,7 +28,7 @@ from kb_distill.text.prompting import LETTERS, Prompts
 _FEWEST, _MOST, _COVERED = 4, 6, 0.97  # labels on a shortlist, and the belief that they should hold
 _TEXT, _EXAMPLE = 1500, 160  # characters that are shown
 _UNSTATED = 0.9  # a letter's probability, where a server gives none
-_FOR_EACH_CHUNK = 8  # texts, which take about as long as one chunk of a book
+_AT_ONCE = 8  # texts, which fill a processor's passes or a server's slots
 
 
 def pooled(prior: Tensor, said: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class Teacher:
 
     @property
     def at_once(self) -> int:
-        return _FOR_EACH_CHUNK * self._backend.chunks_at_once
+        return max(_AT_ONCE, 2 * self._backend.chunks_at_once)
 
     def recall(self, text: str, vector: Tensor, prior: Tensor) -> Tensor | None:
         """What `ask` gave before, without loading the model."""

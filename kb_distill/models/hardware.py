@@ -29,7 +29,7 @@ class Batching:
     prompts: int = 64  # in one tree
     slots: int = 128  # by which the cache of keys and values grows
     scores: int = 2**20  # of attention; on a CPU, few enough to stay in its cache
-    chunks: int = 1  # that are labelled together
+    chunks: int = 4  # that are labelled together, so that their replies share passes
     packs: int = 1  # passages in one training pass
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -61,7 +61,7 @@ def label(
     workers: Workers = HERE,
     together: int = 1,
 ) -> None:
-    """Labels chunks, so many `together`, until the deadline. `load` gives a worker its teacher."""
+    """Labels up to `together` chunks at once, until the deadline. `load` gives a worker its model."""
     pairs, chunks, due = store.pairs(), due_chunks(store), store.requests_due()
     asked = set(map(question_key, [*(p.question for p in pairs), *store.judged_questions()]))
     # A second copy of a passage would carry it from one split into another, so only one is taught.
@@ -69,11 +69,8 @@ def label(
     phrased = {pair.chunk for pair in pairs if pair.is_phrase and not pair.by_people}
     kept, requests, done = len(pairs), 0, 0
     jobs = (
-        _Job(
-            [(corpus.chunk(chunk.id), due[chunk.id]) for chunk in chunks[n : n + together]],
-            (len(chunks) - n) / workers.count,
-        )
-        for n in range(0, len(chunks), together)
+        _Job([(corpus.chunk(c.id), due[c.id]) for c in batch], left / workers.count)
+        for batch, left in _batches(chunks, together, deadline)
     )
     end = time.time() + deadline - time.monotonic()  # on a clock that other machines share
     results = workers.map(partial(_Labeller, load, asked, taught, end, seed), jobs)
@@ -102,6 +99,19 @@ def label(
             hopeless = not kept and requests >= _HOPELESS and done >= _HOPELESS // ROUND
             if hopeless or not bar.has_time():
                 break
+
+
+def _batches(
+    chunks: list[StoredChunk], most: int, deadline: float
+) -> Iterator[tuple[list[StoredChunk], int]]:
+    """Each with the number left. One chunk shows the pace, and then none outlasts the deadline."""
+    started, given = time.monotonic(), 0
+    while given < len(chunks):
+        now = time.monotonic()
+        fitting = given * (deadline - now) / (now - started + 1e-9) if given else 1
+        size = int(max(min(fitting, most), 1))
+        yield chunks[given : given + size], len(chunks) - given
+        given += size
 
 
 class _Job(NamedTuple):

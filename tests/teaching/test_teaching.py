@@ -13,7 +13,7 @@ from kb_distill.core.chunk import Chunk
 from kb_distill.models.language_model import load_model
 from kb_distill.store import Store, StoredChunk
 from kb_distill.store.masked import MaskedCorpus
-from kb_distill.teaching import checks
+from kb_distill.teaching import checks, labelling
 from kb_distill.teaching.backend import LocalBackend, Spoken
 from kb_distill.teaching.labelling import due_chunks, label, require_pairs
 from kb_distill.teaching.posing import choose_replies
@@ -187,3 +187,12 @@ def test_chunks_that_are_labelled_together_keep_their_own_pairs(tmp_path):
     (alone, _), (together, batches) = labelled(1), labelled(4)
     assert together == alone and len(alone) == 7
     assert batches == 2
+
+
+def test_batches_shrink_to_end_at_the_deadline(monkeypatch):
+    now, sizes = 0.0, []
+    monkeypatch.setattr(labelling.time, "monotonic", lambda: now)
+    for batch, _ in labelling._batches(list(range(13)), 4, deadline=115):
+        sizes.append(len(batch))
+        now += 10 * len(batch)
+    assert sizes == [1, 4, 4, 2, 1, 1]
