@@ -95,7 +95,7 @@ def label(
                 if new:
                     taught[digest] = record.chunk
             done += len(batch)
-            bar.advance(done / len(chunks), f"{done} chunks, {kept} pairs")
+            bar.advance(done / len(chunks), f"{done} of {len(chunks)} chunks, {kept} pairs")
             hopeless = not kept and requests >= _HOPELESS and done >= _HOPELESS // ROUND
             if hopeless or not bar.has_time():
                 break

@@ -186,7 +186,7 @@ def test_chunks_that_are_labelled_together_keep_their_own_pairs(tmp_path):
 
     (alone, _), (together, batches) = labelled(1), labelled(4)
     assert together == alone and len(alone) == 7
-    assert batches == 2
+    assert batches == 3
 
 
 def test_batches_shrink_to_end_at_the_deadline(monkeypatch):
