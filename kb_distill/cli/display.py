@@ -87,7 +87,8 @@ def _readiness(status: Status) -> str:
     if not (gain := card.get("gain")):
         return f"{ready}."
     low, high = gain["interval"]
-    amount = f"{gain['value']:+.0f} F1 against {before} (95% interval {low:.0f} to {high:.0f})"
+    interval = f"95% interval {round(low)} to {round(high)}"
+    amount = f"{round(gain['value']):+} F1 against {before} ({interval})"
     verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
     return f"{ready}; training {verdict}: {amount}."
 

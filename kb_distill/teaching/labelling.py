@@ -61,7 +61,7 @@ def label(
     workers: Workers = HERE,
     together: int = 1,
 ) -> None:
-    """Labels up to `together` chunks at once, until the deadline. `load` gives a worker its model."""
+    """Labels chunks, at most `together`, until the deadline. `load` gives a worker its teacher."""
     pairs, chunks, due = store.pairs(), due_chunks(store), store.requests_due()
     asked = set(map(question_key, [*(p.question for p in pairs), *store.judged_questions()]))
     # A second copy of a passage would carry it from one split into another, so only one is taught.
