@@ -2,9 +2,9 @@
 
     python benchmarks/replies.py KB QUESTIONS.jsonl --out runs/book [--plain DIR] [--routes written]
 
-That half is the second, fourth, sixth... question; `--all` takes both. With `--plain`,
-llama.cpp's server also writes from the top three passages, unchecked, as plain retrieval does. DIR
-holds the teacher as a GGUF file. Results stay in --out, and are reused.
+That half is the second, fourth, sixth... question; `--all` takes both. With `--plain`, Ollama also
+writes from the top three passages, unchecked, as plain retrieval does. DIR holds the teacher as a
+GGUF file, which `engines/convert.py` makes. Results stay in --out, and are reused.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from statistics import fmean, median
 from typing import Any
 
 import torch
-from engines_on_loopback import MODEL, llama_server
+from engines_on_loopback import MODEL, ollama
 from figures import Records, percent
 from quality import read_lines, sampled
 from routes import kept
@@ -32,6 +32,11 @@ PLAIN = (
     "answer, say that you don't know."
 )
 PLAIN_TOKENS = 200
+# SmolLM3's and Qwen3's, with thinking turned off.
+TEMPLATE = (
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
+    "<|im_start|>assistant\n<think>\n\n</think>\n"
+)
 FIGURES = ("f1", "reply_f1", "holds_answer", "wrong_phrases", "points", "words", "forms")
 # A word with a digit or an inner symbol, a flag, or a capital that does not open a sentence.
 LITERAL = re.compile(r"[\w./-]*(?:\d|\w[._/]\w)[\w./-]*|(?<!\S)--?\w[\w-]*|(?<=[a-z,] )[A-Z]\w+")
@@ -46,7 +51,9 @@ def strays(reply: str, passages: list[str]) -> list[str]:
 
 def plain_replies(kb: KnowledgeBase, questions: Records, gguf: Path) -> Records:
     replies = []
-    with llama_server(gguf, torch.get_num_threads()) as address:
+    recipe = f'FROM ./{next(gguf.glob("*.gguf")).name}\nTEMPLATE """{TEMPLATE}"""\n'
+    (gguf / "Modelfile").write_text(f'{recipe}PARAMETER stop "<|im_end|>"\n', encoding="utf-8")
+    with ollama(gguf, torch.get_num_threads()) as address:
         server = Server(f"{address}/v1", MODEL)
         server.complete([Message("system", PLAIN), Message("user", "Hello")], 1)
         for line in questions:

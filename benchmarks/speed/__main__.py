@@ -3,7 +3,7 @@
     python benchmarks/speed KB QUESTIONS.jsonl [--only cold serving] [--book BOOK.pdf]
 
 `training` needs a knowledge base with pairs, and `serving` logs nothing. Keep the machine otherwise
-idle. `benchmarks/replies.py --plain` times warm replies against llama.cpp.
+idle. `benchmarks/replies.py --plain` times warm replies against Ollama.
 """
 
 import argparse
