@@ -123,7 +123,7 @@ def has_int8() -> bool:
 
 def has_plain_int8() -> bool:
     """Whether torch's product of two plain int8 matrices is oneDNN's, and not a slow loop."""
-    return has_vnni() and _has("avx512_vnni") and hasattr(torch, "_int_mm")
+    return _has("avx512_vnni") and hasattr(torch, "_int_mm")
 
 
 def has_packed_floats() -> bool:
