@@ -5,17 +5,20 @@ Importing it takes longer than answering a question, so what it says is kept on 
 
 import json
 import re
+import threading
 from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 from tokenizers import AddedToken, Tokenizer
 
 from kb_distill.core.errors import KBError
 from kb_distill.models.keeping import kept_text, key_of
 
 SLOT = re.compile("\ue000(\\d+)\ue001")
+_IMPORTING = threading.Lock()  # transformers swaps its module, which a second thread can miss
 _LAYOUT = 1  # raising it makes every kept copy stale
 # For templates that state it. The real date would change replies, and void the examples' cache.
 _TODAY, _NOW = date(2025, 7, 1), re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
@@ -25,7 +28,7 @@ _TAG = re.compile(r"<.+>$")
 class ChatFormat:
     def __init__(self, folder: Path) -> None:
         files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".jinja", ".model"))
-        self._folder, self._key = folder, key_of(files, "chat", _LAYOUT)
+        self._folder, self._key = folder, key_of(files, _LAYOUT, tokenizers.__version__)
         described = kept_text(self._key, "tokenizer", lambda: self._own.backend_tokenizer.to_str())
         self.tokenizer = Tokenizer.from_str(described)
         self.stop = int(kept_text(self._key, "stop", lambda: str(self._own.eos_token_id)))
@@ -49,11 +52,14 @@ class ChatFormat:
 
     @cached_property
     def _own(self) -> Any:
-        import transformers
+        with _IMPORTING:
+            import transformers
 
-        # The Auto class imports all of transformers' model code, which takes seconds.
-        ready_made = (self._folder / "tokenizer.json").exists()
-        kind = transformers.PreTrainedTokenizerFast if ready_made else transformers.AutoTokenizer
+            # The Auto class imports all of transformers' model code, which takes seconds.
+            ready_made = (self._folder / "tokenizer.json").exists()
+            kind = getattr(
+                transformers, "PreTrainedTokenizerFast" if ready_made else "AutoTokenizer"
+            )
         own = kind.from_pretrained(self._folder)
         if not (own.chat_template and own.is_fast and own.eos_token):
             raise KBError(
