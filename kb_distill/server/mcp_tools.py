@@ -30,7 +30,7 @@ def build_server(kb: KnowledgeBase) -> MCPServer:
     with kb.store() as store:
         names = listed([document.name for document in store.documents()], 10) or "none yet"
     about = f"Answers from the user's own documents, with citations. The documents: {names}."
-    server = MCPServer("kb-distill", instructions=about, log_level=None)
+    server = MCPServer("kb-distill", instructions=about, log_level="WARNING")
     models = ThreadPoolExecutor(1, "mcp")  # one thread, since torch keeps buffers for each
     harmless = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 

@@ -100,7 +100,7 @@ def _read(file: Path) -> list[Passage]:
         with tempfile.TemporaryDirectory() as cache:
             rows = Dataset.from_json(str(file), cache_dir=cache, keep_in_memory=True).to_list()
         return msgspec.convert(rows, list[Passage])
-    except (OSError, ValueError, StopIteration, DatasetsError) as error:
+    except (OSError, ValueError, StopIteration, DatasetsError, msgspec.ValidationError) as error:
         raise KBError(
             f"Cannot read {file}: {error.__cause__ or error}. Each line needs a passage and its "
             "questions, each with a question and its answers."
