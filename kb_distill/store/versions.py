@@ -164,7 +164,7 @@ def _read_record(folder: Path, every_document: Callable[[], list[int]]) -> Versi
         return msgspec.convert(
             upgraded_version(json.loads(path.read_bytes()), every_document), Version
         )
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise KBError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
 
 

@@ -1,5 +1,7 @@
 """A printed line and its words, from whichever source: the text layer, a form or OCR."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import Counter
@@ -40,7 +42,7 @@ class Word(NamedTuple):
 class Row:
     """What a line holds when it stands for a row of a table."""
 
-    cells: tuple[tuple["Line", ...], ...]
+    cells: tuple[tuple[Line, ...], ...]
     number: int  # from 0
     rows: int  # of its table on this page
 
