@@ -119,7 +119,7 @@ class Encoder:
             linear = Int8Linear(*quantise(*matrices), bias)
             return nn.Sequential(linear, nn.GELU()) if gelu else linear
         packed = torch.ops.mkldnn._reorder_linear_weight(torch.cat(matrices), _TOKENS_AT_ONCE)
-        then = ("gelu", [], "none") if gelu else ("none", [], "")
+        then: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *then)
 
     def _affine(self, name: str, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
