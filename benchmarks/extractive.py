@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from kb_distill.answering.evidence import Search
 from kb_distill.core.policy import POLICY
-from kb_distill.retrieval.search import Hit, Retriever
+from kb_distill.retrieval.search import Hit
 
 EXTRACTIVE = "deepset/roberta-base-squad2"
 _LONGEST = 30  # tokens of an answer
 
 
-def extractive_answers(retriever: Retriever, questions: Sequence[str]) -> list[str]:
+def extractive_answers(search: Search, questions: Sequence[str]) -> list[str]:
     """As for our readers, a span's log-probability is lowered by its passage's distance behind."""
     import torch
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
@@ -33,7 +34,7 @@ def extractive_answers(retriever: Retriever, questions: Sequence[str]) -> list[s
         return float(odds.max().log()) + hit.score / 2, text
 
     def answer(question: str) -> str:
-        hits = retriever.search(question, POLICY.passages)
+        hits = search(question, POLICY.passages)
         return max(best_span(question, hit) for hit in hits if hits[0].score - hit.score <= 3)[1]
 
     return list(map(answer, questions))

@@ -1,8 +1,9 @@
 """The figures that `quality.py` reports, from kb-distill's JSON and the gold questions."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from statistics import fmean, median, stdev
@@ -14,6 +15,12 @@ from sklearn.metrics import roc_auc_score
 from kb_distill.text.squad import RIGHT, best_f1
 
 Records = list[dict[str, Any]]
+
+
+def kept(path: Path, make: Callable[[], Any]) -> Any:
+    if not path.exists():
+        path.write_text(json.dumps(make()), encoding="utf-8")
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def percent(values: Iterable[float]) -> float | None:

@@ -1,18 +1,18 @@
-"""The active student against a twin that learnt from the same pairs without soft targets.
+"""Students that learn from soft targets, against twins that take the same steps on hard labels.
 
-    python benchmarks/hard_labels.py KB QUESTIONS.jsonl --sample 200 --out runs/hard
+    python benchmarks/hard_labels.py KB QUESTIONS.jsonl --seeds 3 --out runs/hard
 
-The student must come from one ingest with the default seed. The twin takes the same steps on the
-same examples. Each further seed trains both again. Answers stay in --out, and are reused.
+The knowledge base has been distilled, so that it has pairs. No choice rests on the result, so every
+question is scored. Answers stay in --out, and are reused.
 """
 
 import argparse
 import json
 import math
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from figures import Records, answer_figures
+from figures import Records, answer_figures, kept
 from quality import read_lines, sampled
 from student_alone import student_answers
 
@@ -28,6 +28,7 @@ from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.prompting import Prompts
 from kb_distill.text.squad import best_f1
 from kb_distill.training.examples import reading_examples
+from kb_distill.training.lessons import book_lessons
 from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import learning_rate, train
 
@@ -39,47 +40,41 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sample", type=int, help="score this many questions, drawn with seed 0")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--epochs", type=int, default=Settings.epochs)
     args = parser.parse_args()
-    questions = [q for q in sampled(read_lines(args.questions), args.sample) if q["answers"]]
+    questions = sampled(read_lines(args.questions), args.sample)
 
-    store, retriever = Store(args.kb), KnowledgeBase(args.kb).load().retriever
-    name, version = versions.active_version(store)
-    own, student = versions.version_folder(args.kb, name), version.student.folder()
-    alpha, temperature, losses = (version.training[k] for k in ("alpha", "temperature", "losses"))
-    corpus, prompts = MaskedCorpus(store), Prompts(own / "prompts")
-    targets = Targets(ChatTokenizer(student), version.teacher, temperature)
-    pairs = corpus.pairs(soft_targets=True)
-    examples = reading_examples(pairs, corpus.chunk, retriever, prompts, targets)
+    store, search = Store(args.kb), cache(KnowledgeBase(args.kb).load().retriever.search)
+    _, version = versions.active_version(store)
+    student, prompts = version.student.folder(), Prompts(args.kb / "prompts")
+    targets = Targets(ChatTokenizer(student), store.state.teachers[0], Settings.temperature)
+    examples = reading_examples(book_lessons(MaskedCorpus(store)), prompts, targets)
 
-    search = cache(retriever.search)
+    def answers(out: Path, settings: Settings) -> Records:
+        out.mkdir(parents=True, exist_ok=True)
+        start, end = versions.starter_folder(store), (math.inf, out / "checkpoint.pt", out)
+        rate = learning_rate(from_starter=bool(start))
+        train(version.student, start, examples, settings, *end, rate=rate)
+        reader = ModelReader(load_model(student, out, out / "cache"), prompts.student)
+        return student_answers(search, reader, gate_of(version), questions)
 
-    def answers(weight: float, seed: int) -> Records:
-        (out := args.out / f"alpha-{weight:g}-seed-{seed}").mkdir(parents=True, exist_ok=True)
-        if not (saved := out / f"answers-{len(questions)}.json").exists():
-            adapter = own if (weight, seed) == (alpha, 0) else out
-            if adapter == out:
-                settings = Settings(alpha=weight, temperature=temperature, seed=seed)
-                end = math.inf, out / "checkpoint.pt", out
-                start = versions.starter_folder(store)
-                rate = learning_rate(from_starter=bool(start))
-                train(version.student, start, examples, settings, *end, 1, len(losses), rate=rate)
-            reader = ModelReader(load_model(student, adapter, out / "cache"), prompts.student)
-            found = student_answers(search, reader, gate_of(version), questions)
-            saved.write_text(json.dumps(found), encoding="utf-8")
-        return json.loads(saved.read_text(encoding="utf-8"))
-
-    soft, hard = ([answers(a, seed) for seed in range(args.seeds)] for a in (alpha, 1.0))
+    soft, hard = [], []
+    for seed in range(args.seeds):
+        for alpha, runs in ((Settings.alpha, soft), (1.0, hard)):
+            out = args.out / f"alpha-{alpha:g}-seed-{seed}"
+            settings = Settings(alpha=alpha, seed=seed, epochs=args.epochs)
+            runs.append(kept(out / "answers.json", partial(answers, out, settings)))
     gains = [
         [
             best_f1(ours["answer"], q["answers"]) - best_f1(theirs["answer"], q["answers"])
             for q, ours, theirs in zip(questions, *both, strict=True)
+            if q["answers"]
         ]
         for both in zip(soft, hard, strict=True)
     ]
-    has_soft = [any(token) for pair in pairs for token in targets.of(pair)["top_probs"]]
+    has_soft = [any(token) for row in examples["top_probs"] for token in row]
     report = {
-        "pairs": len(pairs),
-        "steps": len(losses),
+        "examples": len(examples),
         "answer_tokens_with_soft_targets": round(100 * sum(has_soft) / len(has_soft), 1),
         **{
             f"{name}_{figure}": [answer_figures(questions, found)[figure] for found in runs]

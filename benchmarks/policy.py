@@ -4,7 +4,8 @@
 
 Each knowledge base needs only its index. The other half of each file is left for `replies.py`.
 What the starter read stays in --out, and is reused. With --write, the starter's record is changed.
-The teacher's three numbers are left as they are, since they have to suit any teacher.
+The teacher's numbers are left as they are, since they have to suit any teacher, and `extracts.py`
+fits the weight of the marks.
 """
 
 import argparse
@@ -20,9 +21,9 @@ from climbing import climb
 from quality import sampled
 
 from kb_distill import KnowledgeBase
-from kb_distill.answering.choosing import Reading, probability, read, silence
+from kb_distill.answering.choosing import Reading, probability, read, skim
 from kb_distill.answering.evidence import Evidence, gather
-from kb_distill.answering.reader import Proposals, Student
+from kb_distill.answering.reader import Proposals, Reader
 from kb_distill.answering.routing import coverage, may_stand_alone
 from kb_distill.core.chunk import Chunk
 from kb_distill.core.policy import Policy
@@ -44,7 +45,7 @@ LONGEST_PHRASE = 10  # words; a file whose usual answer is longer has whole sent
 class Kept:
     """A student whose every reading is kept on disk."""
 
-    def __init__(self, student: Student, path: Path) -> None:
+    def __init__(self, student: Reader, path: Path) -> None:
         self._student, self._kept = student, shelve.open(path)  # noqa: SIM115
 
     def propose(self, question: str, chunk: Chunk) -> Proposals:
@@ -52,8 +53,7 @@ class Kept:
             self._kept[key] = self._student.propose(question, chunk)
         return self._kept[key]
 
-    def silence(self, question: str, chunk: Chunk) -> float:
-        return self.propose(question, chunk).silent
+    skim = propose
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def cases_of(kb: Path, file: Path, sample: int | None) -> list[Case]:
     ]
 
 
-def fit(cases: list[Case], student: Student, start: Policy) -> tuple[Shifted, versions.Calibration]:
+def fit(cases: list[Case], student: Reader, start: Policy) -> tuple[Shifted, versions.Calibration]:
     facts = [case for case in cases if case.short and case.evidence.intent.wants_phrase]
 
     @cache
@@ -100,7 +100,7 @@ def fit(cases: list[Case], student: Student, start: Policy) -> tuple[Shifted, ve
         c for c in cases if c.evidence.intent.wants_phrase or c.evidence.relevance < start.certain
     ]
     asked = [case for case in asked if case.evidence.relevance >= start.irrelevant]
-    silent = [silence(student, c.evidence.question, c.evidence.hits, start) for c in asked]
+    silent = [skim(student, c.evidence.extractor.asked, start).silent for c in asked]
 
     def declining(policy: Policy) -> float:
         return sum(

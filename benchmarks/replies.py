@@ -17,11 +17,11 @@ from typing import Any
 
 import torch
 from engines_on_loopback import MODEL, ollama
-from figures import Records, percent
+from figures import Records, kept, percent
 from quality import read_lines, sampled
-from routes import kept
 
 from kb_distill import KnowledgeBase
+from kb_distill.core.statistics import difference
 from kb_distill.evaluation.evaluating import evaluate
 from kb_distill.models.server import Server
 from kb_distill.text.prompting import Message
@@ -112,7 +112,11 @@ def main() -> None:
 
     result = kept(args.out / "eval.json", lambda: evaluate(kb, file, routes=args.routes, checks=0))
     report = {route: route_figures(kb, result, route) for route in result["routes"]}
-    report["cascade"] = result["cascade"]
+    report |= {key: result[key] for key in ("cascade", "differences")}
+    if {"student", "starter"} <= report.keys():
+        both = [record["attempts"] for record in result["records"] if record["answers"]]
+        gains = [made["student"]["reply_f1"] - made["starter"]["reply_f1"] for made in both]
+        report["differences"]["student - starter, of the reply"] = difference([gains])
     if args.plain:
         replies = kept(args.out / "plain.json", lambda: plain_replies(kb, questions, args.plain))
         report["plain"] = plain_figures(replies)

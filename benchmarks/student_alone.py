@@ -21,6 +21,7 @@ def student_answers(
         return {
             "answer": reading.answer,
             "confidence": reading.confidence(gate.shift),
+            "silent": reading.silent,
             # That is settled before the teacher speaks, so the student can stand in for it.
             "escalated": cascade(hits, lambda: reading, lambda: reading, gate).escalated,
             "seconds": time.monotonic() - started,

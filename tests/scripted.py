@@ -4,8 +4,9 @@ import math
 import re
 from dataclasses import replace
 
-from kb_distill.answering.choosing import read, silence
+from kb_distill.answering.choosing import read, skim
 from kb_distill.answering.evidence import gather
+from kb_distill.answering.marking import Mark
 from kb_distill.answering.reader import Proposal, Proposals
 from kb_distill.answering.replying import compose, reply
 from kb_distill.core.policy import POLICY
@@ -17,21 +18,27 @@ from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 from kb_distill.store.versions import Calibration, Recipe, Version
 from kb_distill.text.keywords import terms
+from kb_distill.text.sentences import sentence_spans
 
 
 class Proposing:
-    """A reader with the same odds for its answers, whatever it is asked."""
+    """A reader with the same odds for its answers, whatever it is asked.
 
-    def __init__(self, odds, silent=0.0):
+    It marks the sentences that hold `marked`.
+    """
+
+    def __init__(self, odds, silent=0.0, marked=None):
         self.answers = [Proposal(answer, math.log(p)) for answer, p in odds.items()]
-        self.asked, self.silent = 0, silent
+        self.asked, self.silent, self.marked = 0, silent, marked
 
     def propose(self, question, chunk):
         self.asked += 1
-        return Proposals(self.answers, self.silent)
+        spans = sentence_spans(chunk.text) if self.marked else []
+        marks = [Mark(a, b, float(self.marked in chunk.text[a:b])) for a, b in spans]
+        return Proposals(self.answers, self.silent, marks)
 
-    def silence(self, question, chunk):
-        return self.propose(question, chunk).silent
+    def skim(self, question, chunk):
+        return replace(self.propose(question, chunk), answers=[])
 
 
 class Dictating:
@@ -85,10 +92,10 @@ class Book:
             def read(self, role):
                 return read(models[role], question, evidence.hits, policy)
 
-            def silence(self):
-                return silence(models["student"], question, evidence.hits, policy)
+            def skim(self, role):
+                return skim(models[role], evidence.extractor.asked, policy)
 
-            def write(self, most_doubt):
+            def write(self, evidence, most_doubt):
                 return compose(models["writer"], evidence, most_doubt, book.emitted.append)
 
         answer = reply(evidence, route, gate, Models(), written=written).answer

@@ -66,8 +66,8 @@ class Reader:
         known = [bay for thing, bay in FACT.findall(chunk.text) if thing in terms(question)]
         return Proposals([Proposal((known or ["bay"])[0], 0.0)], silent=0.0 if known else 1.0)
 
-    def silence(self, question, chunk):
-        return self.propose(question, chunk).silent
+    def skim(self, question, chunk):
+        return Proposals([], self.propose(question, chunk).silent)
 
 
 class World:
@@ -92,9 +92,12 @@ class World:
         for module, name in [(indexing, "Embedder"), (search, "Embedder"), (search, "Reranker")]:
             patch(module, name, Encoder)
         patch(training, "Targets", lambda *_: None)
-        patch(training, "reading_examples", lambda *_: {"top_probs": [[[1]]]})
+        patch(
+            training, "reading_examples", lambda lessons, *_: {"top_probs": [[[1]]] * len(lessons)}
+        )
+        patch(training, "fit_marker", lambda reader, lessons, start, *_: start)
         patch(training, "train", self._train)
-        for module in (judging, answerer):
+        for module in (judging, answerer, training):
             patch(module, "student_reader", lambda *_: Reader())
         patch(judging, "untrained", lambda *_: (Reader(), None))
         if teacher:

@@ -33,6 +33,7 @@ from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.prompting import Prompts
 from kb_distill.text.question_file import read_questions
 from kb_distill.training.examples import reading_examples
+from kb_distill.training.lessons import book_lessons
 from kb_distill.training.targets import Targets
 
 
@@ -61,9 +62,10 @@ def training(kb: KnowledgeBase, args: argparse.Namespace) -> None:
     student, prompts = folder_of(kb, "student"), Prompts()
     with kb.store() as store:
         corpus = MaskedCorpus(store)
-        pairs = [pair for pair in corpus.pairs(soft_targets=True) if pair.split == "train"]
+        lessons = book_lessons(corpus)
+        pairs = [lesson.pair for lesson in lessons if lesson.own]
     targets = Targets(ChatTokenizer(student), ModelRef(str(folder_of(kb, "teacher"))), 1.0)
-    examples = reading_examples(pairs, corpus.chunk, kb.load().retriever, prompts, targets)
+    examples = reading_examples(lessons, prompts, targets)
     mine = ours.pairs_a_second(student, examples, steps=args.pairs // 2)
     drawn = random.Random(0).sample(pairs, args.pairs)
     shown = [(prompts.student(corpus.chunk(p.chunk), p.question), p.answer) for p in drawn]

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kb_distill.answering.choosing import Reading, read, silence
+from kb_distill.answering.choosing import Reading, Skim, read, skim
 from kb_distill.answering.evidence import Evidence, gather
 from kb_distill.answering.follow_ups import stand_alone
-from kb_distill.answering.reader import ModelReader, Reader, Student
+from kb_distill.answering.marking import read_marker
+from kb_distill.answering.reader import ModelReader, Reader
 from kb_distill.answering.recalling import Recaller
 from kb_distill.answering.replying import Emit, Outcome, Written, compose, declined, reply
 from kb_distill.answering.routing import Gate
@@ -34,11 +35,11 @@ Model = TypeVar("Model")
 Result = TypeVar("Result")
 
 
-def student_reader(kb: Path, base: ModelRef, folder: Path) -> Student:
+def student_reader(kb: Path, base: ModelRef, folder: Path) -> ModelReader:
     """The student as it is calibrated and as it answers: merged, quantised, with its own prompt."""
     own = folder.is_relative_to(kb)  # our starter knows no document, and is converted once for all
     model = load_model(base.folder(), folder, cache_folder(kb, folder.name) if own else None)
-    return ModelReader(model, Prompts(folder / "prompts").student)
+    return ModelReader(model, Prompts(folder / "prompts").student, read_marker(folder))
 
 
 def untrained(kb: Path, ref: ModelRef, prompts: Prompts, masker: Masker) -> tuple[Reader, Writer]:
@@ -80,7 +81,7 @@ class Runner:
     loading = 0.0  # seconds
 
     def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
-        """`step` is search, silence, writer, or a role."""
+        """`step` is search, writer, a role, or a role and "skim"."""
         return work(self.loaded(load))
 
     def loaded(self, load: Callable[[], Model]) -> Model:
@@ -105,13 +106,13 @@ class _Models:
         work = partial(read, question=found.question, hits=found.hits, policy=found.policy)
         return self.runner.run(role, partial(self.answerer.reader, role, self.version), work)
 
-    def silence(self) -> float:
-        found = self.evidence
-        work = partial(silence, question=found.question, hits=found.hits, policy=found.policy)
-        return self.runner.run("silence", partial(self.answerer.student, self.version), work)
+    def skim(self, role: Role) -> Skim:
+        work = partial(skim, asked=self.evidence.extractor.asked, policy=self.evidence.policy)
+        load = partial(self.answerer.student, self.version)
+        return self.runner.run(f"{role} skim", load, work)
 
-    def write(self, most_doubt: float) -> Written:
-        work = partial(compose, evidence=self.evidence, doubt=most_doubt, emit=self.emit)
+    def write(self, evidence: Evidence, most_doubt: float) -> Written:
+        work = partial(compose, evidence=evidence, doubt=most_doubt, emit=self.emit)
         return self.runner.run("writer", self.answerer.writer, work)
 
 
@@ -190,7 +191,7 @@ class Answerer:
             self._state.teachers[0] if role == "teacher" else self._base(version)
         )[0]
 
-    def student(self, version: tuple[str, Version] | None) -> Student:
+    def student(self, version: tuple[str, Version] | None) -> Reader:
         base, folder = self._base(version), self._folder(version)
         return self._once((folder.name, "read"), partial(student_reader, self._kb, base, folder))
 

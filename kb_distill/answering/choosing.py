@@ -6,10 +6,13 @@ The one chosen is that which agrees most with all of them, by those weights.
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kb_distill.answering.reader import Proposal, Reader, Student
+from kb_distill.answering.marking import Mark, Marks
+from kb_distill.answering.reader import Proposal, Reader
+from kb_distill.core.chunk import Chunk
 from kb_distill.core.policy import Policy
 from kb_distill.retrieval.search import Hit
 from kb_distill.text.intent import asks_yes_or_no
@@ -38,12 +41,19 @@ class _Candidate:
 
 
 @dataclass(frozen=True)
+class Skim:
+    silent: float  # the model's own probability that none of the passages read answers
+    marks: Mapping[str, Marks]  # by query
+
+
+@dataclass(frozen=True)
 class Reading:
     answer: str
     log_odds: float  # that it is right, before calibration; -inf if cut off or ungrounded
     hit: Hit
     candidates: Sequence[_Candidate] = field(default=(), repr=False)
-    silent: float = 0.0  # the model's own probability that none of the passages read answers
+    silent: float = 0.0  # as in a `Skim`
+    marks: Marks = field(default_factory=dict, repr=False)
 
     @property
     def sound(self) -> bool:
@@ -64,7 +74,7 @@ class Reading:
 def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> Reading:
     """The model's best answer, however poor. `hits` are best first."""
     candidates: list[_Candidate] = []
-    best, silent = 0.0, 1.0
+    best, silent, marks = 0.0, 1.0, {}
     for hit in hits[: policy.passages]:
         gap = hits[0].score - hit.score
         prior = math.exp(policy.hit_gap * gap)
@@ -72,7 +82,7 @@ def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> 
         if gap > policy.max_gap or prior < best:
             break
         proposals = reader.propose(question, hit.chunk)
-        silent = min(silent, proposals.silent)
+        silent, marks[hit.chunk] = min(silent, proposals.silent), proposals.marks
         prior *= max(1 - proposals.silent, 1e-6)
         for proposal in proposals.answers:
             candidate = _weigh(question, proposal, hit, prior, policy)
@@ -80,17 +90,18 @@ def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> 
             near = nearness(question, proposal.answer, hit.chunk.text, policy)
             bonus = math.exp(policy.nearness * near)
             candidates.append(replace(candidate, weight=candidate.weight * bonus))
-    return _choose(candidates, silent, policy)
+    return replace(_choose(candidates, silent, policy), marks=marks)
 
 
-def silence(reader: Student, question: str, hits: Sequence[Hit], policy: Policy) -> float:
-    """A reading's `silent` alone, for a question that wants no phrase."""
-    silent = 1.0
-    for hit in hits[: policy.passages]:
-        if silent < 0.5 or hits[0].score - hit.score > policy.max_gap:
-            break
-        silent = min(silent, reader.silence(question, hit.chunk))
-    return silent
+def skim(reader: Reader, asked: Mapping[str, Sequence[Hit]], policy: Policy) -> Skim:
+    """For a question that wants no phrase. `asked` has the hits of each of its parts."""
+    silent, marks = 1.0, defaultdict[str, dict[Chunk, Sequence[Mark]]](dict)
+    for query, hits in asked.items():
+        for hit in hits[: policy.passages]:
+            if hits[0].score - hit.score <= policy.max_gap:
+                found = reader.skim(query, hit.chunk)
+                silent, marks[query][hit.chunk] = min(silent, found.silent), found.marks
+    return Skim(silent, marks)
 
 
 def pool(student: Reading, teacher: Reading, policy: Policy) -> Reading:

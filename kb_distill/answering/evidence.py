@@ -1,12 +1,13 @@
 """All that search can tell about a question, before any language model is asked."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kb_distill.answering.citing import BookUnit, Piece
 from kb_distill.answering.divisions import find_division, names_a_number
 from kb_distill.answering.extracting import SELECTION, Extractor, Selection
+from kb_distill.answering.marking import Marks
 from kb_distill.answering.outlining import outline, places
 from kb_distill.answering.routing import best_relevance
 from kb_distill.core.policy import POLICY, Policy
@@ -30,6 +31,10 @@ class Evidence:
     unanswered: Sequence[str] = ()
     outline: Sequence[Piece] = ()
     outlined: Sequence[BookUnit] = ()  # the outline's sentences
+
+    def marked(self, marks: Mapping[str, Marks]) -> "Evidence":
+        """With the student's say in which sentences are quoted."""
+        return replace(self, extractor=self.extractor.marked(marks, self.policy.marks))
 
 
 def gather(

@@ -1,11 +1,13 @@
-"""Chooses the units that answer a question, from the reranker's scores and the book's layout."""
+"""Chooses the units that answer a question, from the models' scores and the book's layout."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise, takewhile
 
 from kb_distill.answering.choosing import Reading, supporting_sentence
 from kb_distill.answering.citing import BookUnit, Piece, quoted, with_main
+from kb_distill.answering.marking import Marks
 from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 from kb_distill.text.intent import Wants
@@ -64,8 +66,21 @@ class Extractor:
         self._all = _units_around([h for hits in (*parts.values(), *sides.values()) for h in hits])
         self._next = {a: b for a, b in pairwise(self._all) if _one_section(a.chunk, b.chunk)}
         self._opening = set(self._all) - set(self._next.values())
-        self._parts = [self._score(*part) for part in parts.items()]
-        self._sides = [self._score(*side) for side in sides.items()]
+        self._parts = {query: self._score(query, hits) for query, hits in parts.items()}
+        self._sides = {query: self._score(query, hits) for query, hits in sides.items()}
+        self.asked = {**parts, **sides}
+
+    def marked(self, marks: Mapping[str, Marks], weight: float) -> "Extractor":
+        """One in which a unit gains `weight` times the student's highest mark for it."""
+
+        def with_marks(query: str, scores: Scores) -> Scores:
+            own = marks.get(query, {})
+            return {unit: score + weight * _mark(unit, own) for unit, score in scores.items()}
+
+        other = copy(self)
+        other._parts = {query: with_marks(query, own) for query, own in self._parts.items()}
+        other._sides = {query: with_marks(query, own) for query, own in self._sides.items()}
+        return other
 
     def extract(self, hint: Reading | None = None) -> list[Piece]:
         """`hint` is a model's unsure answer, whose sentence is then among those given."""
@@ -117,10 +132,14 @@ class Extractor:
                     + weight.shared * len(asked & set(terms(unit.text))) / max(len(asked), 1)
                     + weight.follows * (self._steps and behind > 0 and not listed) / max(behind, 1)
                 )
+        return own
+
+    def _carried(self, own: Scores) -> Scores:
+        """A sentence is never far behind the unit before it."""
         scores = dict(own)
         for before, unit in self._next.items():
             if before in own and unit.kind == "prose":
-                carried = own[before] + weight.carried * (0.3 if unit.antecedent else 1)
+                carried = own[before] + self._selection.carried * (0.3 if unit.antecedent else 1)
                 scores[unit] = max(own.get(unit, carried), carried)
         return scores
 
@@ -129,9 +148,9 @@ class Extractor:
         chosen: Scores = {}
         shares = self._parts or self._sides
         words *= _EACH_PART if len(shares) > 1 else 1
-        for scores in shares:
+        for scores in map(self._carried, shares.values()):
             chosen = self._answer(scores, words, reach, first) | chosen
-        for scores in self._sides if self._parts else ():
+        for scores in map(self._carried, self._sides.values() if self._parts else ()):
             best = max(scores, key=lambda unit: (unit.words >= _DESCRIBES, scores[unit]))
             chosen = dict.fromkeys(self._with_context(best), min(chosen.values())) | chosen
         return chosen
@@ -217,6 +236,18 @@ def _titled(unit: BookUnit) -> str:
     header = unit.lead.text if unit.lead and unit.lead.kind == "table" else ""
     heading = (unit.chunk.section or "").rpartition(" > ")[2]
     return "\n".join(filter(None, [heading, header, unit.text]))
+
+
+def _mark(unit: BookUnit, marks: Marks) -> float:
+    return max(
+        (
+            mark.probability
+            for span in unit.spans
+            for mark in marks.get(span.chunk, ())
+            if span.start < mark.end and mark.start < span.end
+        ),
+        default=0.0,
+    )
 
 
 def _has_code(unit: BookUnit) -> bool:

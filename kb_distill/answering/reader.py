@@ -6,14 +6,18 @@ and this way the passage behind an answer is known for certain.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from torch import Tensor
+
+from kb_distill.answering.marking import Mark, features
 from kb_distill.core.chunk import Chunk
 from kb_distill.models.engine.generation import Generator, Reply
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.text.prompting import NO_ANSWER, Message
+from kb_distill.text.sentences import sentence_spans
 
 MAX_ANSWER_TOKENS = 96
 _OPENINGS = 4  # first tokens that are followed to the end of their answers
@@ -30,24 +34,29 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Proposals:
-    answers: list[Proposal]  # at least one
+    answers: list[Proposal]  # at least one, unless the passage was only skimmed
     silent: float  # the probability that the passage does not answer
+    marks: Sequence[Mark] = ()  # from a student that has a marker
 
 
 class Reader(Protocol):
-    def propose(self, question: str, chunk: Chunk) -> Proposals:
-        """May be called from any thread."""
+    """May be called from any thread."""
 
+    def propose(self, question: str, chunk: Chunk) -> Proposals: ...
 
-class Student(Reader, Protocol):
-    def silence(self, question: str, chunk: Chunk) -> float:
-        """The proposals' `silent`, without the time to write them."""
+    def skim(self, question: str, chunk: Chunk) -> Proposals:
+        """Without the answers, or the time to write them."""
 
 
 class ModelReader:
-    def __init__(self, model: LanguageModel, prompt: Callable[[Chunk, str], list[Message]]) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        prompt: Callable[[Chunk, str], list[Message]],
+        marker: Tensor | None = None,
+    ) -> None:
         self._model, self._tokenizer, self._prompt = model, model.tokenizer, prompt
-        self._own = threading.local()
+        self._marker, self._own = marker, threading.local()
 
     @property
     def _generator(self) -> Generator:
@@ -60,7 +69,7 @@ class ModelReader:
         """The likeliest openings, each continued greedily, and cut wherever it might have ended."""
         tokenizer = self._tokenizer
         prompt, first = self._first_token(question, chunk)
-        row = first.log_probs[0]
+        row, marks = first.log_probs[0], self._marks(question, chunk, first)
         best = [t for t in row.topk(_OPENINGS + 2).indices.tolist() if t not in tokenizer.stops]
         openings = best[:1] + [t for t in best[1:_OPENINGS] if row[t] > _LEAST_LOG_PROB]
         replies = self._generator.generate(
@@ -77,10 +86,27 @@ class ModelReader:
                 log_prob += float(following[token])
             if not reply.finished:
                 answers.append(Proposal(tokenizer.decode(tokens).strip(), log_prob, False))
-        return Proposals(answers, first.barred_probability)
+        return Proposals(answers, first.barred_probability, marks)
 
-    def silence(self, question: str, chunk: Chunk) -> float:
-        return self._first_token(question, chunk)[1].barred_probability
+    def skim(self, question: str, chunk: Chunk) -> Proposals:
+        _, first = self._first_token(question, chunk)
+        return Proposals([], first.barred_probability, self._marks(question, chunk, first))
+
+    def features(self, question: str, chunk: Chunk) -> Tensor:
+        """What a marker is fitted on."""
+        return self._features(question, chunk, self._first_token(question, chunk)[1])
+
+    def _marks(self, question: str, chunk: Chunk, first: Reply) -> list[Mark]:
+        if self._marker is None or not (spans := sentence_spans(chunk.text)):
+            return []
+        odds = (self._features(question, chunk, first) @ self._marker).sigmoid().tolist()
+        return [Mark(*span, probability) for span, probability in zip(spans, odds, strict=True)]
+
+    def _features(self, question: str, chunk: Chunk, first: Reply) -> Tensor:
+        """Of the passage whose first token was the last to be asked for."""
+        ends = self._tokenizer.ends(self._prompt(chunk, question), chunk.text)
+        attention, spans = self._generator.attention(), sentence_spans(chunk.text)
+        return features(attention, ends, spans, first.barred_probability)
 
     def _first_token(self, question: str, chunk: Chunk) -> tuple[list[int], Reply]:
         prompt = self._generator.prompt(self._prompt(chunk, question))

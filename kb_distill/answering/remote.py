@@ -12,7 +12,7 @@ from kb_distill.models.server import Server, declines, with_request
 from kb_distill.privacy.masking import Masker
 from kb_distill.text.prompting import Prompts
 
-_WRITTEN_TOKENS = 400
+_WRITTEN_TOKENS, _DECLINING_TOKENS = 400, 16
 _OPENING = 30  # characters of a written reply, within which it declines if it does
 _UNSTATED = math.log(0.9)  # stands in for an answer's log-probability where a server gives none
 
@@ -34,6 +34,12 @@ class RemoteReader:
         log_prob = sum(log_probs) if log_probs else _UNSTATED
         proposal = Proposal(restore(reply.text), log_prob, reply.finished and not declined)
         return Proposals([proposal], silent=float(declined))
+
+    def skim(self, question: str, chunk: Chunk) -> Proposals:
+        question, (masked,), _ = _masked(self._masker, question, [chunk])
+        messages = self._prompts.answer(masked, question)
+        reply = self._server.complete(messages, _DECLINING_TOKENS, temperature=0)
+        return Proposals([], silent=float(declines(reply.text)))
 
 
 class RemoteWriter:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Protocol
 
-from kb_distill.answering.choosing import Reading, probability
+from kb_distill.answering.choosing import Reading, Skim, probability
 from kb_distill.answering.citing import Citation, Piece, quoted, unescaped
 from kb_distill.answering.evidence import Evidence
-from kb_distill.answering.routing import Gate, Verdict, cascade, coverage, most_doubt
+from kb_distill.answering.routing import Gate, Verdict, cascade, coverage, is_trusted, most_doubt
 from kb_distill.answering.verifying import Verifier
 from kb_distill.answering.writer import Writer
 from kb_distill.core.chunk import Chunk
@@ -22,6 +22,7 @@ from kb_distill.text.question_words import in_its_language
 
 Emit = Callable[[Piece], None]
 
+_STUDENTS = ("student", "starter")
 _OFFERED = 1 / 3  # the confidence from which a forced route heads an extract with its phrase
 
 
@@ -42,33 +43,40 @@ class Outcome:
 class Models(Protocol):
     def read(self, role: Role) -> Reading: ...
 
-    def silence(self) -> float: ...
+    def skim(self, role: Role) -> Skim: ...
 
-    def write(self, most_doubt: float) -> Written: ...
+    def write(self, evidence: Evidence, most_doubt: float) -> Written: ...
 
 
 def reply(
     evidence: Evidence, route: Route, gate: Gate | None, models: Models, *, written: bool = False
 ) -> Outcome:
     """`gate` is None while there is no student. The caller times it."""
-    auto, wants, policy = route == "auto", evidence.intent.wants, evidence.policy
+    auto, intent, policy = route == "auto", evidence.intent, evidence.policy
     if auto and evidence.relevance < policy.irrelevant:
         return declined(evidence, escalated=False)
-    if evidence.intent.wants_phrase and not written:
+    if intent.wants_phrase and not written:
         return _fact(evidence, route, gate, models)
-    may_be_short = evidence.intent.may_be_short and not (auto or written)
-    if may_be_short and (outcome := _fact(evidence, route, gate, models)).answer.form == "phrase":
-        return outcome
+    role: Role = "student" if route == "auto" else route
+    marking = policy.marks > 0 and role in _STUDENTS and not (written or evidence.outline)
+    doubted = auto and gate and evidence.relevance < policy.certain and intent.wants != "place"
+    # On `auto` a list gets no phrase, since a part of it would pass for all.
+    may_be_headed = not auto or (marking and intent.wants == "explanation")
+    reading = models.read(role) if intent.may_be_short and may_be_headed and not written else None
     covering = evidence.relevance
-    if auto and gate and covering < policy.certain and wants != "place":
-        covering = coverage(covering, models.silence(), policy)
-        if covering < policy.uncovered:
-            return declined(evidence, escalated=False)
+    if reading or marking or doubted:
+        skim = _as_skim(reading, evidence) if reading else models.skim(role)
+        evidence = evidence.marked(skim.marks)
+        covering = coverage(covering, skim.silent, policy) if doubted else covering
+    if doubted and covering < policy.uncovered:
+        return declined(evidence, escalated=False)
     unsure = auto and covering < policy.covered
-    if wants == "place" or not (written or unsure or route == "teacher"):
+    if reading and not unsure and (headed := _headed(evidence, route, reading, gate or Gate())):
+        return headed
+    if intent.wants == "place" or not (written or unsure or route == "teacher"):
         return _quotation(evidence, route, escalated=False)
     doubt = most_doubt(evidence.relevance + policy.writers_allowance, policy) if auto else 1.0
-    composed = models.write(doubt)
+    composed = models.write(evidence, doubt)
     if composed.silent > doubt:
         return declined(evidence, escalated=True)
     if composed.pieces:
@@ -112,20 +120,45 @@ def _fact(evidence: Evidence, route: Route, gate: Gate | None, models: Models) -
     else:
         verdict = Verdict(route, reading_of(route)(), escalated=route == "teacher")
     reading, confidence = verdict.reading, verdict.confidence(own_gate)
-    asked_for = evidence.intent.wants_phrase
-    least = evidence.policy.shown if route == "auto" else 0.0 if asked_for else _OFFERED
+    if first := readings.get("student") or readings.get(route):
+        evidence = evidence.marked(_as_skim(first, evidence).marks)
+    least = evidence.policy.shown if route == "auto" else 0.0
     if reading is None:
         outcome = declined(evidence, escalated=verdict.escalated)
     elif confidence < least or not reading.fits(evidence.question):
         outcome = _quotation(evidence, route, escalated=verdict.escalated, hint=reading)
     else:
-        pieces = (evidence.extractor.around if asked_for else evidence.extractor.extract)(reading)
+        pieces = evidence.extractor.around(reading)
         outcome = _outcome(evidence, "phrase", pieces, verdict.answered_by, verdict.escalated)
-        phrase = in_its_language(unescaped(reading.answer, reading.hit.chunk), evidence.question)
-        answer = replace(outcome.answer, answer=phrase, confidence=round(confidence, 4))
-        outcome = replace(outcome, answer=answer)
+        outcome = _with_phrase(outcome, reading, confidence)
     own = readings.get("student")
     return replace(outcome, student_confidence=own.confidence(own_gate.shift) if own else None)
+
+
+def _headed(evidence: Evidence, route: Route, reading: Reading, gate: Gate) -> Outcome | None:
+    """The extract under a phrase that sums it up, if its model is sure enough of that."""
+    verdict = Verdict("student" if route == "auto" else route, reading, route == "teacher")
+    confidence = verdict.confidence(gate)
+    if route == "auto":
+        sure = is_trusted(reading, evidence.hits, gate) and confidence >= gate.policy.shown
+    else:
+        sure = confidence >= _OFFERED
+    if not (sure and reading.fits(evidence.question)):
+        return None
+    pieces = evidence.extractor.extract(reading)
+    outcome = _outcome(evidence, "phrase", pieces, verdict.answered_by, verdict.escalated)
+    return _with_phrase(outcome, reading, confidence)
+
+
+def _with_phrase(outcome: Outcome, reading: Reading, confidence: float) -> Outcome:
+    answer = outcome.answer
+    phrase = in_its_language(unescaped(reading.answer, reading.hit.chunk), answer.question)
+    return replace(outcome, answer=replace(answer, answer=phrase, confidence=round(confidence, 4)))
+
+
+def _as_skim(reading: Reading, evidence: Evidence) -> Skim:
+    """Only a question of one part is read."""
+    return Skim(reading.silent, {evidence.intent.queries[0]: reading.marks})
 
 
 def _quotation(

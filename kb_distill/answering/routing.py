@@ -56,6 +56,11 @@ def may_stand_alone(student: Reading, hits: Sequence[Hit], policy: Policy) -> bo
     return student.silent < 0.5 and covering >= policy.covered
 
 
+def is_trusted(student: Reading, hits: Sequence[Hit], gate: Gate) -> bool:
+    reaches = gate.threshold is not None and student.confidence(gate.shift) >= gate.threshold
+    return student.sound and reaches and may_stand_alone(student, hits, gate.policy)
+
+
 def cascade(
     hits: Sequence[Hit],
     student: Callable[[], Reading] | None,
@@ -73,11 +78,10 @@ def cascade(
     first = student() if student and gate.threshold is not None else None
     if first and coverage(relevance, first.silent, policy) < policy.uncovered:
         return Verdict("none", None, escalated=False)
-    trust = first.confidence(gate.shift) if first else 0.0
-    if first and trust and trust >= (gate.threshold or 0) and may_stand_alone(first, hits, policy):
+    if first and is_trusted(first, hits, gate):
         return Verdict("student", first, escalated=False)
     second = teacher()
-    if second.silent > most_doubt(relevance, policy):
+    if second.silent > min(most_doubt(relevance, policy), policy.most_silence):
         return Verdict("none", None, escalated=True)
-    joint = pool(first, second, policy) if first and trust else second
+    joint = pool(first, second, policy) if first and first.sound else second
     return Verdict("teacher" if second.proposed(joint.answer) else "student", joint, escalated=True)

@@ -114,7 +114,8 @@ def _ingest(
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--student", metavar="MODEL", help="Is trained.  [default: by language]")
 @click.option("--out", type=click.Path(path_type=Path), help="A new folder.  [default: KB/starter]")
-@click.option("--examples", type=click.IntRange(1), default=28_000, help="The most to train on.")
+@click.option("--examples", type=click.IntRange(0), default=28_000, help="The most to train on.")
+@click.option("--marked", type=click.IntRange(1), default=1200, help="Examples for its marker.")
 @click.option("--batch", type=click.IntRange(1), default=6, help="Passages in a training step.")
 @click.option("--budget", default="all", help="Time for the run: 45m, 2h or all.")
 @click.option(
@@ -130,6 +131,7 @@ def starter(
     student: str | None,
     out: Path | None,
     examples: int,
+    marked: int,
     batch: int,
     budget: str,
     start: Path | None,
@@ -137,14 +139,15 @@ def starter(
     """Teach a student to read from public questions, once, for any number of books.
 
     FILES are JSON Lines, each with a "passage", its "title", and "questions" that have a "question"
-    and its "answers". A knowledge base uses the one in its folder `starter`.
+    and its "answers"; or knowledge bases, whose pairs are then used. A knowledge base answers with
+    the starter in its folder `starter`.
     """
     settings = Settings(budget=budget, student=student, alpha=1.0, epochs=1, batch=batch)
     from kb_distill.pipeline.starter import build_starter
 
     out = out or kb.folder / "starter"
     try:
-        facts = build_starter(files, out, start, examples, settings)
+        facts = build_starter(files, out, start, examples, marked, settings)
     except OSError as error:
         raise KBError(f"Cannot build {out}: {error}.") from error
     scored = f"F1 is {facts['f1']} on {facts['questions']} held-out questions."

@@ -44,9 +44,13 @@ class Policy:
     uncovered: float = -5.0  # below this coverage a question is declined,
     covered: float = -1.0  # and below this it goes to the teacher
     silence: float = 0.5  # relevance, that each nat of the teacher's "not in the passage" cancels
+    most_silence: float = 1.0  # above which it declines a fact, however relevant the passage
     # A model that is asked to write declines more readily than one that is asked for a phrase,
     # and the reranker marks down the symptoms and tasks that need writing.
     writers_allowance: float = 2.5
+
+    # What a unit of an extract gains if the student is sure of it. 0 for one without a marker.
+    marks: float = 0.0
 
     # The log-odds that an extract holds the answer, from its relevance.
     slope: float = 0.2

@@ -25,7 +25,7 @@ from kb_distill.text.units import count_words
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
-_MODELS = {"writer": "teacher", "silence": "student"}  # by step
+_MODELS = {"writer": "teacher", "student skim": "student", "starter skim": "starter"}  # by step
 
 
 class Case(Runner):
@@ -182,4 +182,4 @@ class Examiner:
         ).answer
         if answer.escalated or answer.reply is None:
             return "escalate" if answer.escalated else "decline"
-        return "answer" if "student" in case.steps else "quote"
+        return "answer" if case.evidence.intent.wants_phrase else "quote"

@@ -23,9 +23,6 @@ class ChatTokenizer:
     def __init__(self, folder: Path) -> None:
         self._format = ChatFormat(folder)
         self._tokenizer = self._format.tokenizer
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True
         self._controls = {
             token.content: token_id
             for token_id, token in self._tokenizer.get_added_tokens_decoder().items()
@@ -66,16 +63,35 @@ class ChatTokenizer:
 
     def prompt(self, messages: Sequence[Message], reply_start: str = "") -> list[int]:
         """The ids up to the assistant's reply, and through `reply_start`."""
-        # The template sees only numbered slots, so each control token in its output is its own.
+        return [
+            token
+            for piece in self._pieces(messages, reply_start)
+            for token in ([piece] if isinstance(piece, int) else self._encode(piece))
+        ]
+
+    def ends(self, messages: Sequence[Message], text: str) -> list[int]:
+        """For each token of the prompt, where it ends, counted from the start of `text` in it.
+
+        A token of any other message gets 0.
+        """
+        ends = []
+        for piece in self._pieces(messages, ""):
+            if isinstance(piece, int):
+                ends.append(0)
+            else:
+                offsets = self._tokenizer.encode(piece, add_special_tokens=False).offsets
+                start = piece.find(text)
+                ends += [end - start if start >= 0 else 0 for _, end in offsets]
+        return ends
+
+    def _pieces(self, messages: Sequence[Message], reply_start: str) -> list[int | str]:
+        """The template sees only numbered slots, so each control token in its output is its own."""
         skeleton = self._format.skeleton(*(message.role for message in messages))
         texts = [message.content for message in messages] + [reply_start]
-        tokens = []
-        for piece in self._control.split(skeleton):
-            if piece in self._controls:
-                tokens.append(self._controls[piece])
-            else:
-                tokens += self._encode(SLOT.sub(lambda slot: texts[int(slot[1])], piece))
-        return tokens
+        return [
+            self._controls.get(piece, SLOT.sub(lambda slot: texts[int(slot[1])], piece))
+            for piece in self._control.split(skeleton)
+        ]
 
     def _encode_uncached(self, text: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)

@@ -31,6 +31,9 @@ class ChatFormat:
         self._folder, self._key = folder, key_of(files, _LAYOUT, tokenizers.__version__)
         described = kept_text(self._key, "tokenizer", lambda: self._own.backend_tokenizer.to_str())
         self.tokenizer = Tokenizer.from_str(described)
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True
         self.stop = int(kept_text(self._key, "stop", lambda: str(self._own.eos_token_id)))
         self.skeleton = cache(self._skeleton)
 

@@ -22,6 +22,7 @@ from kb_distill.store import Store, versions
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.store.versions import STARTER, Recipe
 from kb_distill.teaching.adopting import adopt
+from kb_distill.teaching.doubting import judge_look_alikes
 from kb_distill.teaching.labelling import drop_outdated, label, require_pairs
 from kb_distill.teaching.opening import local_teacher, open_teacher
 from kb_distill.teaching.rewording import reword
@@ -107,6 +108,7 @@ def _teach(run: Run, workers: Workers) -> list[Trial]:
         require_pairs(store)
         if state.closed_book:
             reword(store, corpus, backend, prompts, run.plan.rewording, seed)
+        judge_look_alikes(store, corpus, run.retriever, reader, run.plan.doubting)
         trials = draw_trials(corpus, seed, state.calibration_questions)
         # A starter's threshold carries over, so the teacher's time then goes to the scorecard.
         carried = run.starter and not state.calibration_questions

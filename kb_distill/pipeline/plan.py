@@ -24,15 +24,17 @@ class Plan:
     unlabelled: int
     labelling: float
     rewording: float
+    doubting: float
     teacher_scoring: float
     training: float
+    marking: float
     calibration: float
     end: float
 
     @classmethod
     def until(cls, end: float, unlabelled: int, *, closed_book: bool = False) -> "Plan":
         if math.isinf(end):
-            return cls(unlabelled, end, end, end, end, end, end)
+            return cls(unlabelled, end, end, end, end, end, end, end, end)
         now = time.monotonic()
         left = max(end - now, 0.0)
         # Calibration and scoring see a bounded sample, so their share shrinks as budgets grow.
@@ -40,14 +42,17 @@ class Plan:
         # With nothing to label, this stage also has to load the teacher.
         teacher_scoring = min((0.1 if unlabelled else 0.25) * left, 300)
         learning = left - finishing - teacher_scoring
-        labelling = (0.3 if closed_book else 0.64) * learning if unlabelled else 0
+        labelling = (0.3 if closed_book else 0.55) * learning if unlabelled else 0
         rewording = labelling + (0.2 * learning if closed_book else 0)
+        doubting = rewording + 0.09 * learning
         return cls(
             unlabelled,
             labelling=now + labelling,
             rewording=now + rewording,
-            teacher_scoring=now + rewording + teacher_scoring,
-            training=end - finishing,
+            doubting=now + doubting,
+            teacher_scoring=now + doubting + teacher_scoring,
+            training=end - finishing - 0.04 * learning,
+            marking=end - finishing,
             calibration=end - 0.4 * finishing,
             end=end,
         )
@@ -55,13 +60,13 @@ class Plan:
     def describe(self) -> str:
         if math.isinf(self.end):
             return f"Plan: label the {self.unlabelled} chunks that are left, then train and score."
-        scoring = self.end - self.training + self.teacher_scoring - self.rewording
+        scoring = self.end - self.marking + self.teacher_scoring - self.doubting
         steps = [
-            f"{duration(self.training - self.teacher_scoring)} to train",
+            f"{duration(self.marking - self.teacher_scoring)} to train",
             f"{duration(scoring)} to calibrate and score",
         ]
         if self.unlabelled:
-            labelling = duration(self.rewording - time.monotonic())
+            labelling = duration(self.doubting - time.monotonic())
             steps.insert(
                 0, f"{labelling} to label {self.unlabelled} chunks or an even spread of them"
             )

@@ -1,8 +1,11 @@
 """An ingest's training: the reader and, on request, the student that needs no passage."""
 
+import gc
 import time
 from pathlib import Path
 
+from kb_distill.answering.answerer import student_reader
+from kb_distill.answering.marking import read_marker, write_marker
 from kb_distill.core.progress import say
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.pipeline.plan import Run
@@ -10,6 +13,8 @@ from kb_distill.store import Store, versions
 from kb_distill.store.versions import Recipe, Training, starter_folder
 from kb_distill.text.prompting import STUDENT_FILES
 from kb_distill.training.examples import reading_examples, recall_examples
+from kb_distill.training.lessons import book_lessons
+from kb_distill.training.marker import fit_marker
 from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import learning_rate, train
 
@@ -20,14 +25,17 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
     targets = Targets(
         ChatTokenizer(state.student.folder()), state.teachers[0], settings.temperature
     )
-    pairs = run.corpus.pairs(soft_targets=True)
+    lessons = book_lessons(run.corpus)
     run.prompts.save(STUDENT_FILES, draft / "prompts")
     checkpoint, deadline = recipe.checkpoint(store.folder), run.plan.training
     checkpoint.parent.mkdir(exist_ok=True)
     start, before = _starting_point(store, recipe)
 
-    examples = reading_examples(pairs, run.corpus.chunk, run.retriever, run.prompts, targets)
-    soft = sum(any(map(any, row)) for row in examples["top_probs"])
+    examples = reading_examples(lessons, run.prompts, targets)
+    soft = sum(
+        lesson.own and any(map(any, row))
+        for lesson, row in zip(lessons, examples["top_probs"], strict=True)
+    )
     if not soft:
         say("The teacher gave no usable log-probabilities, so training is on its text alone.")
     first = (2 * time.monotonic() + deadline) / 3 if state.closed_book else deadline
@@ -38,7 +46,9 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
     )
     if state.closed_book:
         recalled = start and start / versions.CLOSED_BOOK  # which a starter lacks
-        facts = recall_examples(pairs, store.rewordings(), run.prompts, targets)
+        facts = recall_examples(
+            run.corpus.pairs(soft_targets=True), store.rewordings(), run.prompts, targets
+        )
         training["closed_book"] = train(
             state.student,
             recalled if recalled and recalled.is_dir() else None,
@@ -50,6 +60,10 @@ def train_version(run: Run, recipe: Recipe, draft: Path) -> Training:
             passes=versions.RECALL_PASSES,
             done=before.get("closed_book", {}).get("epochs", 0),
         )
+    if start and (marker := read_marker(start)) is not None:
+        gc.collect()
+        reader = student_reader(store.folder, state.student, draft)
+        write_marker(draft, fit_marker(reader, lessons, marker, settings.alpha, run.plan.marking))
     return training | {"mask": state.mask, "soft_examples": soft}
 
 

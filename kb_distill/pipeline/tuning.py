@@ -27,6 +27,7 @@ from kb_distill.store.masked import MaskedCorpus
 from kb_distill.store.versions import checkpoint_folder, starter_folder
 from kb_distill.text.prompting import Prompts
 from kb_distill.training.examples import reading_examples
+from kb_distill.training.lessons import book_lessons
 from kb_distill.training.packing import group
 from kb_distill.training.stepping import Stepper, load_student
 from kb_distill.training.targets import Targets
@@ -46,14 +47,13 @@ def tune(
     (student,) = pin([named])
     end = started + time.monotonic() - before_download + parse_budget(settings.budget)
     folder, corpus = student.folder(), MaskedCorpus(store)
-    tokenizer, pairs = ChatTokenizer(folder), corpus.pairs(soft_targets=True)
+    tokenizer, lessons = ChatTokenizer(folder), book_lessons(corpus)
     retriever, prompts = Retriever(store), Prompts(store.folder / "prompts")
     teacher = store.state.teachers[0]
     start = starter_folder(store) if student.name == store.state.student.name else None
     examples = {
-        t: reading_examples(pairs, corpus.chunk, retriever, prompts, targets)
+        t: reading_examples(lessons, prompts, Targets(tokenizer, teacher, t))
         for t in {candidate.temperature for candidate in candidates}
-        for targets in [Targets(tokenizer, teacher, t)]
     }
     if not any(any(map(any, row)) for row in examples[1.0]["top_probs"]):
         raise KBError(

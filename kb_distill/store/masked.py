@@ -47,7 +47,7 @@ class MaskedCorpus:
         self._originals = {chunk.id: chunk for chunk in chunks}
         self._above = _Surroundings(chunks).above
         self.masker = masker_of(store, chunks)
-        self.chunk = cache(self._chunk)
+        self.chunk, self.look_alikes = cache(self._chunk), store.look_alikes
 
     def pairs(self, *, soft_targets: bool = False) -> list[Pair]:
         """The teacher writes from masked text, so it is mostly people's pairs that change here."""

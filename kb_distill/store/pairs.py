@@ -7,7 +7,7 @@ that people wrote or edited belong to no labeller, and are read with any.
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 
 from kb_distill.core.errors import KBError
@@ -18,6 +18,8 @@ _CLOSED_BOOK_ROUNDS = 3  # with no passage to read, a fact that has no pair is n
 ASKED = "asked"  # the kind of a pair whose question someone put to the server
 # The kinds of pair whose answer is whole sentences of the book, as an extract's is.
 POSED = ("task", "reason", "symptom", "comparison", "keywords")
+# Another chunk than a pair's own, and the teacher's probability that it does not answer, if asked.
+LookAlike = tuple[int, float | None]
 _PEOPLE = ""  # in place of a labeller
 # A rejection also stands against another teacher's identical pair, until that is accepted.
 _STANDS = (
@@ -201,6 +203,17 @@ class PairStore(Database):
         with self.transaction() as db:
             rows = [(json.dumps(questions), pair) for pair, questions in rewordings.items()]
             db.executemany("REPLACE INTO rewordings SELECT id, ? FROM pairs WHERE id = ?", rows)
+
+    def look_alikes(self) -> dict[int, LookAlike]:
+        """By the pair's id."""
+        rows = self._db.execute("SELECT pair, chunk, silent FROM look_alikes ORDER BY pair")
+        return {pair: (chunk, silent) for pair, chunk, silent in rows}
+
+    def put_look_alikes(self, look_alikes: Mapping[int, LookAlike]) -> None:
+        """A pair that a reviewer has deleted meanwhile is passed over."""
+        with self.transaction() as db:
+            rows = [(*found, pair) for pair, found in look_alikes.items()]
+            db.executemany("REPLACE INTO look_alikes SELECT id, ?, ? FROM pairs WHERE id = ?", rows)
 
     def drops(self) -> dict[str, int]:
         """How many of the teacher's drafts were dropped, by reason, commonest first."""

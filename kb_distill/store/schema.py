@@ -85,6 +85,12 @@ STEPS = (
         WHERE meta.key = 'further_teachers');
     DELETE FROM meta WHERE key IN ('teacher', 'further_teachers')
     """,
+    """
+    CREATE TABLE look_alikes (
+        pair INTEGER PRIMARY KEY REFERENCES pairs ON DELETE CASCADE,
+        chunk INTEGER NOT NULL REFERENCES chunks ON DELETE CASCADE, silent REAL);
+    CREATE INDEX look_alikes_by_chunk ON look_alikes (chunk)
+    """,
 )
 FORMAT_VERSION = len(STEPS)
 # Before 0.6.0 the policy was in the code.
@@ -94,7 +100,8 @@ _FIRST_POLICY = json.loads(
     "nearness_of_yes": 0.3, "teachers_say": 4.5, "mass": 0.5, "agreement": 0.15, "relevance": 0.1,
     "teacher_shift": 0.4, "shown": 0.75, "irrelevant": -5, "doubtful": -1, "sentence_luck": 1,
     "silence": 0.5, "writers_allowance": 2.5, "slope": 0.2, "intercept": 0.3, "own_silence": 0,
-    "students_say": 0, "certain": -5, "uncovered": -5, "covered": -1}"""
+    "students_say": 0, "certain": -5, "uncovered": -5, "covered": -1, "marks": 0,
+    "most_silence": 1}"""
 )
 
 

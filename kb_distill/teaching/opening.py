@@ -1,5 +1,6 @@
 """Opens the teacher, on this machine or behind a URL."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from kb_distill.privacy.masking import Masker
 from kb_distill.store import Store
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.teaching.backend import LocalBackend, TeacherBackend
+from kb_distill.teaching.doubting import PAIRS_FOR_EACH
 from kb_distill.teaching.ensemble import Ensemble
 from kb_distill.teaching.teacher import Teacher
 from kb_distill.text.prompting import Prompts
@@ -56,7 +58,7 @@ def open_teacher(
         longest = corpus.chunk(max(chunks, key=lambda chunk: len(chunk.text.encode())).id)
         conversation = prompts.answer(longest, "What does it say?")
         each = sum(len(message.content.encode()) for message in conversation) // _CHARACTERS_A_TOKEN
-        most = (1 + len(refs)) * sum(due.values())
+        most = math.ceil((1 + len(refs) + 1 / PAIRS_FOR_EACH) * sum(due.values()))
         cost = f"at most {most:,} requests, or about {most * each:,} tokens"
         say(f"Labelling sends {refs[0].url} {cost}.")
         for server in servers:

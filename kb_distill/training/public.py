@@ -1,7 +1,7 @@
-"""A starter's examples, from public questions that people wrote and answered.
+"""A starter's lessons, from public questions and from the teacher's pairs on public manuals.
 
 A file is JSON Lines, gzipped or not: `title`, `passage`, and `questions`, each of which has a
-`question` and its `answers`.
+`question` and its `answers`. A folder is a knowledge base.
 """
 
 import random
@@ -9,7 +9,9 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import msgspec
@@ -19,9 +21,11 @@ from datasets.exceptions import DatasetsError
 from kb_distill.core.chunk import Chunk
 from kb_distill.core.errors import KBError
 from kb_distill.core.settings import CHUNK_SIZES
+from kb_distill.store import Pair, Store
+from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.matching import contains, is_grounded, is_yes_or_no, overlap
-from kb_distill.text.prompting import NO_ANSWER
 from kb_distill.text.sentences import sentence_spans
+from kb_distill.training.lessons import Lesson
 
 _LONGEST_ANSWER = 15  # words; a longer one is no phrase
 _HELD_OUT = 20  # one article in so many
@@ -49,36 +53,50 @@ class Passage:
         return zlib.crc32((self.title or self.passage).encode()) % _HELD_OUT == 0
 
 
-def read_passages(files: Sequence[Path], seed: int) -> list[Passage]:
-    """Shuffled, each with the questions that a phrase of it, or yes or no, answers."""
-    passages = []
-    for passage in (passage for file in files for passage in _read(file)):
-        usable = [q for q in passage.questions if q.answers and _fits(q.answers[0], passage.chunk)]
-        if usable and len(passage.passage) < CHUNK_SIZES.stop:
-            passages.append(replace(passage, questions=usable))
-    random.Random(seed).shuffle(passages)
-    return passages
+def read_passages(sources: Sequence[Path], seed: int) -> list[Passage]:
+    """Shuffled, and from each source in turn, so that a small one counts from the start."""
+    rng, read = random.Random(seed), []
+    for source in sources:
+        passages = _of_knowledge_base(source) if source.is_dir() else _of_file(source)
+        usable = [
+            replace(passage, questions=answered)
+            for passage in passages
+            if len(passage.passage) < CHUNK_SIZES.stop
+            and (answered := [asked for asked in passage.questions if asked.answers])
+        ]
+        read.append(rng.sample(usable, len(usable)))
+    return list(filter(None, chain.from_iterable(zip_longest(*read))))
 
 
-def lessons(passages: Sequence[Passage], seed: int) -> Iterator[tuple[Chunk, str, str]]:
-    """(passage, question, reply), with as many of yes as of no, and some that have no answer."""
+def lessons(passages: Sequence[Passage], seed: int) -> Iterator[Lesson]:
+    """With as many of yes as of no, and some that have no answer."""
     rng, articles, lead = random.Random(seed), defaultdict(list), 0
     for passage in passages:
         articles[passage.title].append(passage.chunk)
     for passage in passages:
         for number, asked in enumerate(passage.questions):
-            question, answer = asked.question, asked.answers[0]
+            question, answer, chunk = asked.question, asked.answers[0], passage.chunk
+            lesson = Lesson(
+                chunk, Pair("fact" if is_phrase(answer, chunk) else "task", question, answer)
+            )
             if is_yes_or_no(answer):
                 step = 1 if contains(answer, "yes") else -1
                 if step * lead <= 0:
                     lead += step
-                    yield passage.chunk, question, answer
-                continue
-            yield passage.chunk, question, answer
-            if not number and rng.random() < _SILENT:
-                others = articles[passage.title] if passage.title and rng.random() < 0.5 else []
-                if silent := _without(answer, question, passage.chunk, others):
-                    yield silent, question, NO_ANSWER
+                    yield lesson
+            elif lesson.pair.is_phrase or lesson.evidence():
+                yield lesson
+                if not number and rng.random() < _SILENT:
+                    others = articles[passage.title] if passage.title and rng.random() < 0.5 else []
+                    if silent := _without(answer, question, chunk, others):
+                        yield replace(lesson, chunk=silent, own=False)
+
+
+def is_phrase(answer: str, chunk: Chunk) -> bool:
+    """Any other answer teaches only that the passage answers, and with which sentences."""
+    sentences = (chunk.text[start:end] for start, end in sentence_spans(chunk.text))
+    short = len(answer.split()) <= _LONGEST_ANSWER and answer not in sentences
+    return short and is_grounded(answer, chunk)
 
 
 def _without(answer: str, question: str, own: Chunk, others: Sequence[Chunk]) -> Chunk | None:
@@ -90,11 +108,17 @@ def _without(answer: str, question: str, own: Chunk, others: Sequence[Chunk]) ->
     return replace(own, text=rest) if rest and overlap(rest, answer) <= 0.5 else None
 
 
-def _fits(answer: str, chunk: Chunk) -> bool:
-    return len(answer.split()) <= _LONGEST_ANSWER and is_grounded(answer, chunk)
+def _of_knowledge_base(folder: Path) -> list[Passage]:
+    with closing(Store(folder)) as store:
+        corpus, asked = MaskedCorpus(store), defaultdict(list)
+        for pair in corpus.pairs():
+            asked[corpus.chunk(pair.chunk)].append(Question(pair.question, [pair.answer]))
+    if not asked:
+        raise KBError(f"{folder} has no pairs. Run `kb-distill ingest --kb {folder}` first.")
+    return [Passage(chunk.text, questions, chunk.section) for chunk, questions in asked.items()]
 
 
-def _read(file: Path) -> list[Passage]:
+def _of_file(file: Path) -> list[Passage]:
     disable_progress_bars()
     try:
         with tempfile.TemporaryDirectory() as cache:

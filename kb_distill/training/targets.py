@@ -3,13 +3,15 @@
 from functools import cached_property
 from typing import Any
 
+from scipy.special import expit, logit
+
 from kb_distill.models import byte_targets
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.hub import ModelRef
 from kb_distill.models.soft_targets import TOP_K, SoftTargets
 from kb_distill.store import Pair
-
-_OPENING = 4  # tokens
+from kb_distill.text.prompting import NO_ANSWER
+from kb_distill.training.loss import ANY_OTHER
 
 
 class Targets:
@@ -22,10 +24,6 @@ class Targets:
         self.tokenizer, self._teacher, self._temperature = student, teacher, temperature
 
     def of(self, pair: Pair) -> dict[str, Any]:
-        if not pair.is_phrase:  # that the passage answers, and where; the rest would be copying
-            return _columns(
-                opening := self.tokenizer.encode(pair.answer)[:_OPENING], [{}] * len(opening)
-            )
         if not pair.soft_targets:
             return self.hard(pair.answer)
         if pair.tokenizer == byte_targets.FINGERPRINT:
@@ -42,6 +40,18 @@ class Targets:
         if pair.tokenizer != self._foreign.fingerprint:
             return self.hard(pair.answer)
         return self._carried(pair, [soft.spelt(self._foreign.spellings, self._temperature)])
+
+    def whether(self, answers: bool, silent: float | None) -> dict[str, Any]:
+        """That the passage answers, in whatever words, or that it does not.
+
+        `silent` is the teacher's probability of the second, and the first token's soft target.
+        """
+        declining = self.hard(NO_ANSWER)["target"]
+        soft = 0.0 if silent is None else max(expit(logit(silent) / self._temperature), 1e-6)
+        first = {declining[0]: float(soft)}
+        if answers:
+            return _columns(declining[:1], [first]) | {"target": [ANY_OTHER]}
+        return _columns(declining, [first, *({} for _ in declining[1:])])
 
     def hard(self, answer: str) -> dict[str, Any]:
         target = [*self.tokenizer.encode(answer), self.tokenizer.stop]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from scripted import Book, Dictating, Proposing
 
@@ -98,3 +100,45 @@ def test_a_student_with_a_say_settles_what_the_reranker_doubts(
     student, writer = Proposing({"ochre": 0.9}, silent), Dictating("The hull is painted ochre.")
     answer = BOOK.ask(question, gate=HEEDED, student=student, writer=writer)
     assert (answer.form, answer.escalated, student.asked) == (form, escalated, asked)
+
+
+MARKING = Gate(0.0, 0.8, Policy(students_say=1, certain=6, uncovered=-4, covered=0, marks=3))
+PUMP = Book(
+    manual="# Pump\n\n"
+    + "To clear the pump, look at the pump first, as the pump may be clear already. " * 2
+    + "The yard was built long ago by people who have since moved to other towns. " * 7
+    + "Twist the red collar."
+)
+
+
+@pytest.mark.parametrize("route", ["auto", "student"])
+def test_a_sentence_that_the_student_marks_is_quoted(route):
+    question, student = "How do I clear the pump?", Proposing({"x": 0.9}, marked="red collar")
+    assert "red collar" in PUMP.ask(question, route, MARKING, student=student).reply
+    assert student.asked == 1
+    # A student from before there were markers is not even loaded.
+    assert "red collar" not in PUMP.ask(question, route, TRUSTED).reply
+
+
+@pytest.mark.parametrize(
+    ("question", "odds", "gate", "form"),
+    [
+        ("What does -a do to hidden files?", 0.99, MARKING, "phrase"),
+        ("What does -a do to hidden files?", 0.3, MARKING, "extract"),
+        ("What does -a do to hidden files?", 0.99, replace(MARKING, threshold=None), "extract"),
+        ("list the hidden files", 0.99, MARKING, "extract"),
+        ("How do I list hidden files?", 0.99, MARKING, "extract"),
+    ],
+)
+def test_only_a_sure_student_heads_an_explanation_with_a_phrase(question, odds, gate, form):
+    student = Proposing({"list all files": odds, "long format": 1 - odds}, 0.01)
+    answer = BOOK.ask(question, gate=gate, student=student)
+    assert (answer.form, answer.answered_by, answer.escalated) == (form, "student", False)
+    assert (answer.answer == "list all files") == (form == "phrase") and "Use -a" in answer.reply
+
+
+@pytest.mark.parametrize(("most", "declined"), [(1.0, False), (0.5, True)])
+def test_the_teacher_may_decline_a_fact_whose_passage_is_relevant(most, declined):
+    gate, teacher = Gate(policy=Policy(most_silence=most)), Proposing({"ochre": 0.9}, 0.7)
+    answer = BOOK.ask("What colour is the hull painted?", gate=gate, teacher=teacher)
+    assert (answer.reply is None) == declined

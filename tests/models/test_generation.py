@@ -63,6 +63,20 @@ def test_each_token_of_a_tree_sees_exactly_its_own_prefix(sequences):
             assert tree.positions[slot] == position
 
 
+def test_the_last_tokens_attention_is_that_of_plain_transformers(model, small_model):
+    generator, (other, prompt) = Generator(model), prompts_for(model.tokenizer, QUESTIONS[:2])
+    for read in (other, prompt):  # the second finds the passage in the cache
+        generator.generate([read], 1)
+    eager = AutoModelForCausalLM.from_pretrained(
+        small_model, dtype=torch.float32, attn_implementation="eager"
+    )
+    with torch.no_grad():
+        layers = eager(torch.tensor([prompt]), output_attentions=True).attentions
+    expected = torch.cat([layer[0, :, -1] for layer in layers])
+    distances = (generator.attention() - expected).abs().sum(1) / 2
+    assert distances.mean() < 0.1 < (expected.roll(1, 0) - expected).abs().sum(1).mean() / 2
+
+
 def tiny_model(architecture, tokenizer_folder, folder, **config):
     """Random weights, biases and norms, saved as a chat model."""
     torch.manual_seed(0)

@@ -36,8 +36,10 @@ def test_the_stages_share_the_budget_in_order(seconds, unlabelled):
         now
         <= plan.labelling
         <= plan.rewording
+        < plan.doubting
         < plan.teacher_scoring
         < plan.training
+        < plan.marking
         < plan.calibration
         < plan.end
     )

@@ -8,7 +8,9 @@ from scripted import Proposing
 from scripted_ingest import FACT, Reader, World, manual
 
 from kb_distill import KBError, KnowledgeBase, review
+from kb_distill.answering.marking import read_marker
 from kb_distill.cli.display import show_status
+from kb_distill.core.chunk import Chunk
 from kb_distill.pipeline import choice, judging
 from kb_distill.store import versions
 
@@ -136,3 +138,20 @@ def test_the_shipped_one_reads_and_declines_without_the_teacher(indexed):
     assert (unknown.reply, unknown.escalated) == (None, False)
     weights = versions.version_folder(indexed.folder, "starter") / "adapter_model.safetensors"
     assert weights.stat().st_size < 10e6
+
+
+def test_the_shipped_one_marks_the_sentence_that_answers(indexed):
+    with indexed.store() as store:
+        student = indexed.load().student(versions.starter(store))
+    steps = "Hold the grey key for ten seconds, until the lamp blinks."
+    text = f"The lamp was designed in Oslo. It comes in three colours. {steps} Recycle the box."
+    chunk = Chunk(text, "The lamp")
+    best = max(student.skim("how do I reset it", chunk).marks, key=lambda mark: mark.probability)
+    assert text[best.start : best.end] == steps
+    silent = student.skim("How much does it weigh?", chunk).marks
+    assert max(mark.probability for mark in silent) < 0.5 < best.probability
+
+
+def test_a_student_has_a_marker_of_its_own(kb):
+    kb.ingest(budget="all")
+    assert read_marker(versions.version_folder(kb.folder, "v1")) is not None

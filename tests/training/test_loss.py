@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kb_distill.core.settings import TEMPERATURES
 from kb_distill.models.soft_targets import TOP_K, SoftTargets
-from kb_distill.training.loss import distillation_loss
+from kb_distill.training.loss import ANY_OTHER, distillation_loss
 from mnist_core.loss import distillation_loss as oracle
 
 cases = given(st.integers(0, 10_000), st.sampled_from(TEMPERATURES), st.floats(0, 1))
@@ -46,3 +46,10 @@ def test_a_value_worked_by_hand():
     has_soft = torch.tensor([True, False])
     losses = distillation_loss(torch.zeros(2, 4), torch.zeros(2).long(), *top, has_soft, 2.0, 0.7)
     assert losses.tolist() == pytest.approx([0.7 * math.log(4) + 0.3 * 4 * kl, math.log(4)])
+
+
+def test_any_other_token_is_right_so_long_as_it_is_not_a_top_one():
+    logits = torch.tensor([[0.1, 0.2, 0.3, 0.4], [0.1, 0.7, 0.1, 0.1]]).log()
+    top, labels = (torch.zeros(2, 3).long(), torch.zeros(2, 3)), torch.full((2,), ANY_OTHER)
+    losses = distillation_loss(logits, labels, *top, torch.zeros(2).bool(), 2.0, 0.7)
+    assert losses.tolist() == pytest.approx([-math.log(0.9)] * 2)

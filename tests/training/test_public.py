@@ -6,11 +6,13 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 from installation import SMALL
-from scripted_ingest import THINGS, fact
+from scripted_ingest import THINGS, World, fact, manual
 
 from kb_distill import KBError, KnowledgeBase
+from kb_distill.answering.answerer import student_reader
 from kb_distill.answering.reader import ModelReader
 from kb_distill.cli import main
+from kb_distill.models.hub import ModelRef
 from kb_distill.models.language_model import load_model
 from kb_distill.text.prompting import NO_ANSWER, Prompts
 from kb_distill.text.squad import best_f1
@@ -39,7 +41,10 @@ def file(tmp_path):
 
 def test_every_lesson_is_true_of_its_passage(file):
     passages = read_passages([file], seed=0)
-    shown = list(lessons(passages, seed=0))
+    shown = [
+        (one.chunk, one.pair.question, one.pair.answer if one.own else NO_ANSWER)
+        for one in lessons(passages, seed=0)
+    ]
     replies = Counter(reply for _, _, reply in shown)
     assert abs(replies["yes"] - replies["no"]) <= 1 < replies["yes"]
     assert "the harbour steward" not in replies and 0.05 < replies[NO_ANSWER] / len(shown) < 0.2
@@ -51,6 +56,18 @@ def test_every_lesson_is_true_of_its_passage(file):
     assert all(titles) and not titles[0] & titles[1]
 
 
+def test_a_knowledge_bases_pairs_take_their_turn_beside_a_large_file(file, tmp_path, monkeypatch):
+    World(monkeypatch)
+    (tmp_path / "book.md").write_text(manual())
+    kb = KnowledgeBase(tmp_path / "kb")
+    kb.ingest(tmp_path / "book.md", index_only=True)
+    with pytest.raises(KBError, match="has no pairs"):
+        read_passages([file, kb.folder], seed=0)
+    kb.ingest(budget="all")
+    first = read_passages([file, kb.folder], seed=0)[:4]
+    assert [passage.title.split()[0] for passage in first] == ["Depot", "Store"] * 2
+
+
 @pytest.mark.parametrize("text", ["", "not json", '{"passage": "A.", "questions": [{"q": 1}]}'])
 def test_a_file_of_another_form_is_named(tmp_path, text):
     (tmp_path / "bad.jsonl").write_text(text)
@@ -60,7 +77,18 @@ def test_a_file_of_another_form_is_named(tmp_path, text):
 
 def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tmp_path):
     kb = KnowledgeBase(tmp_path / "kb")
-    options = ["--student", SMALL, "--examples", "90", "--batch", "1", "--kb", str(kb.folder)]
+    options = [
+        "--student",
+        SMALL,
+        "--examples",
+        "90",
+        "--batch",
+        "1",
+        "--marked",
+        "40",
+        "--kb",
+        str(kb.folder),
+    ]
     result = CliRunner().invoke(main, ["starter", str(file), *options], catch_exceptions=False)
     assert [path.name for path in kb.folder.iterdir()] == ["starter"], result.output
 
@@ -76,6 +104,15 @@ def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tm
         )
 
     assert f1(kb.folder / "starter", tmp_path / "cache") > f1() + 1
+    reader = student_reader(kb.folder, ModelRef(SMALL), kb.folder / "starter")
+    found = [
+        asked.answers[0] + "." in passage.passage[best.start : best.end]
+        for passage in held_out[:6]
+        for asked in passage.questions[:3]
+        for marks in [reader.skim(asked.question, passage.chunk).marks]
+        for best in [max(marks, key=lambda mark: mark.probability)]
+    ]
+    assert sum(found) >= 0.8 * len(found) > 0  # by chance it would be a third
     (tmp_path / "book.md").write_text(f"{fact('rope', 7)} {fact('lamp', 12)}")
     assert kb.ingest(tmp_path / "book.md", index_only=True, student=SMALL).starter
     assert kb.ask("Where is the lamp kept?", "starter").answer == "bay 12"

@@ -12,6 +12,7 @@ from engines_on_loopback import free_port
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import load_file
 
+from kb_distill.core.chunk import Chunk
 from kb_distill.core.settings import Settings
 from kb_distill.models.chat import ChatTokenizer
 from kb_distill.models.engine.transformers_network import load_network
@@ -22,6 +23,8 @@ from kb_distill.store import Pair, Store
 from kb_distill.text.prompting import NO_ANSWER, Prompts
 from kb_distill.training import stepping, trainer
 from kb_distill.training.examples import reading_examples, recall_examples
+from kb_distill.training.lessons import Lesson
+from kb_distill.training.loss import ANY_OTHER
 from kb_distill.training.packing import pack
 from kb_distill.training.stepping import LORA
 from kb_distill.training.targets import Targets
@@ -57,20 +60,30 @@ def pairs(retriever, tokenizer):
 @pytest.fixture(scope="module")
 def examples(pairs, retriever, tokenizer, small_model):
     chunks = {chunk.id: chunk for chunk in retriever.chunks}
-    targets = Targets(tokenizer, ModelRef(str(small_model)), 1.0)
-    return reading_examples(pairs, chunks.__getitem__, retriever, Prompts(), targets)
+    lessons = [Lesson(chunks[pair.chunk], pair) for pair in pairs[:3]]
+    lessons.append(Lesson(lessons[2].chunk, pairs[0], own=False))
+    return reading_examples(lessons, Prompts(), Targets(tokenizer, ModelRef(str(small_model)), 1.0))
 
 
-def test_held_out_passages_and_questions_stay_out_of_training(examples, pairs, tokenizer):
-    assert set(examples["group"]) == {pair.chunk for pair in pairs if pair.split == "train"}
-    assert not any("warden's cap" in tokenizer.decode(prompt) for prompt in examples["prompt"])
-
-
-def test_a_distractor_teaches_no_answer(examples, tokenizer):
-    (row,) = [row for row in examples if tokenizer.decode(row["target"]) == NO_ANSWER]
-    assert "ochre" not in tokenizer.decode(row["prompt"])
-    assert row["target"][-1] == tokenizer.stop
-    assert not any(map(any, row["top_probs"]))
+@pytest.mark.parametrize(
+    ("kind", "own", "silent", "declines", "soft"),
+    [
+        ("fact", False, None, True, 0),
+        ("fact", False, 0.8, True, 2 / 3),
+        ("fact", False, 0.2, False, 1 / 3),
+        ("task", True, None, False, 0),
+    ],
+)
+def test_what_has_no_phrase_teaches_only_whether_the_passage_answers(
+    tokenizer, kind, own, silent, declines, soft
+):
+    lesson = Lesson(Chunk("Turn the key.", None), Pair(kind, "How?", "Turn the key."), own, silent)
+    (row,) = reading_examples([lesson], Prompts(), Targets(tokenizer, ModelRef("unused"), 2.0))
+    declining = [*tokenizer.encode(NO_ANSWER), tokenizer.stop]
+    assert row["target"] == (declining if declines else [ANY_OTHER])
+    assert set(row["top_tokens"][0]) == {declining[0]}
+    assert sum(map(sum, row["top_probs"])) == pytest.approx(soft)
+    assert pack([row]).tokens.min() >= 0
 
 
 def test_a_student_is_never_trained_on_foreign_ids(pairs, small_model, tmp_path):

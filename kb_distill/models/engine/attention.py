@@ -16,6 +16,7 @@ class KeyValueCache:
 
     def __init__(self, where: torch.device) -> None:
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
+        self._last_queries: dict[int, Tensor] = {}
         self._dtype, self._device = float_type(where), where
         self._at_once = batching(where)
 
@@ -32,6 +33,7 @@ class KeyValueCache:
         keys[:, :, self._start : self._end] = key.mT
         values[:, self._start : self._end] = value
         grouped = (query * scale).to(self._dtype).reshape(len(key), -1, query.shape[2])
+        self._last_queries[layer] = grouped.unflatten(1, (-1, query.shape[1]))[:, :, -1].clone()
         mixed = torch.empty_like(grouped, memory_format=torch.contiguous_format)
         step = max(1, self._at_once.scores // (grouped.shape[1] * keys.shape[2]))
         for heads in (slice(first, first + step) for first in range(0, len(key), step)):
@@ -39,6 +41,11 @@ class KeyValueCache:
             scores.view(-1, *self._bias.shape).add_(self._bias)
             torch.bmm(torch.softmax(scores, -1, out=scores), values[heads], out=mixed[heads])
         return mixed.view(query.shape).to(query.dtype)
+
+    def attention(self) -> Tensor:
+        """(layers × heads, slots): what the slot that was read last paid to each."""
+        scores = [query @ self._layers[layer][0] for layer, query in self._last_queries.items()]
+        return (torch.cat(scores).flatten(0, 1).float() + self._bias[-1]).softmax(1)[:, : self._end]
 
     def saved(self, slots: int) -> dict[str, Tensor]:
         """The first slots of every layer, in 16 bits."""

@@ -118,6 +118,10 @@ class Generator:
                 self._most_prompts = len(prompts[batch]) // 2
         return replies
 
+    def attention(self) -> Tensor:
+        """(layers × heads, tokens) from the end of a prompt that was just read, for one token."""
+        return self._cache.attention().cpu()
+
     @torch.inference_mode()
     def _generate(
         self, prompts: Sequence[list[int]], decoding: Decoding, expected: Sequence[list[int]]

@@ -67,11 +67,16 @@ def _kernel() -> Callable[[Tensor, Tensor], Product]:
     return _fbgemm if prefers_fbgemm() else _onednn
 
 
+def _unsigned(x: Tensor) -> Tensor:
+    """Rounded in one way for both kernels, so that a single `ask` answers as the server does."""
+    return x.add_(_ZERO + 0.5).to(torch.uint8)
+
+
 def _unpacked(weight: Tensor, scales: Tensor) -> Product:
     """It reads the weights where they lie, which may be a mapped file."""
 
     def product(x: Tensor) -> Tensor:
-        rounded = x.add_(_ZERO + 0.5).to(torch.uint8).sub_(_ZERO).view(torch.int8)
+        rounded = _unsigned(x).sub_(_ZERO).view(torch.int8)
         return torch._int_mm(rounded, weight.T).float().mul_(scales)
 
     return product
@@ -81,7 +86,7 @@ def _onednn(weight: Tensor, scales: Tensor) -> Product:
     packed = torch.ops.onednn.qlinear_prepack(weight, [BLOCK, weight.shape[1]])
     zeros = torch.zeros(len(scales), dtype=torch.long)
     return lambda x: torch.ops.onednn.qlinear_pointwise(
-        *(x.add_(_ZERO + 0.5).to(torch.uint8), 1.0, _ZERO),
+        *(_unsigned(x), 1.0, _ZERO),
         *(packed, scales, zeros, None),
         *(1.0, 0, torch.float32),  # the output is not quantised
         *("none", [], ""),  # and has no fused activation
