@@ -11,6 +11,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from safetensors.torch import load, save
+
 from kb_distill.answering.answerer import gate_of, student_reader
 from kb_distill.answering.marking import write_marker
 from kb_distill.calibration.held_out import MOST, Trial, mean_f1, outcomes, run_trials
@@ -35,6 +37,7 @@ from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import learning_rate, train
 
 _LORA = LORA | {"r": 8, "lora_alpha": 16}  # half the size, for about a point of F1
+_RATE = 1.2e-3  # for a new adapter, whose batches are larger than a book's
 _PHRASES = 1 / 3  # of the marker's lessons, at most
 _CARD = """\
 # A starter for {student}
@@ -61,7 +64,7 @@ def build_starter(
     held_out = [
         passage
         for passage in passages
-        if passage.held_out and is_phrase(passage.questions[0].answers[0], passage.chunk)
+        if passage.held_out and is_phrase(passage.questions[0].answer, passage.chunk)
     ][: MOST["calibration"]]
     taught = partial(lessons, [p for p in passages if not p.held_out], settings.seed)
     shown, marking = list(islice(taught(), most)), _for_the_marker(taught(), marked)
@@ -78,7 +81,7 @@ def build_starter(
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:16]
     draft = out.absolute().with_name(f"{out.name}-{digest}")  # the same command continues there
     prompts.save(STUDENT_FILES, draft / "prompts")
-    checkpoint, rate = draft / "checkpoint.pt", learning_rate(from_starter=bool(start))
+    checkpoint, rate = draft / "checkpoint.pt", learning_rate(from_starter=True) if start else _RATE
     if start and not shown:
         training: Training = {"examples": 0, "epochs": 0}
         for file in start.glob("adapter_*"):
@@ -88,6 +91,7 @@ def build_starter(
         training = train(
             student, start, examples, settings, end, checkpoint, draft, rate=rate, shape=_LORA
         )
+        _halve(draft / "adapter_model.safetensors")
     gc.collect()
 
     shipped, reader = versions.shipped_starter(), student_reader(draft, student, draft)
@@ -120,6 +124,12 @@ def build_starter(
     checkpoint.unlink(missing_ok=True)
     draft.rename(out)
     return facts
+
+
+def _halve(weights: Path) -> None:
+    """A starter is made to be passed on, and 16 bits hold more than the merged model keeps."""
+    tensors = load(weights.read_bytes())
+    weights.write_bytes(save({name: tensor.half() for name, tensor in tensors.items()}))
 
 
 def _for_the_marker(every: Iterable[Lesson], most: int) -> list[Lesson]:

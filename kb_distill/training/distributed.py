@@ -20,6 +20,7 @@ from torch import Tensor
 from kb_distill.core.settings import Settings
 from kb_distill.models.hardware import device
 from kb_distill.models.hub import ModelRef
+from kb_distill.training.packing import weight_of
 from kb_distill.training.stepping import Batch, Stepper, load_student
 
 _PATIENCE = timedelta(days=60)  # the others wait for as long as labelling takes
@@ -62,15 +63,16 @@ def enlist(student: ModelRef, shape: Mapping[str, Any], settings: Settings) -> N
 
 
 def backward(stepper: Stepper, batch: Batch) -> list[float]:
-    """Sets the mean gradient over the packs, and returns the loss of each."""
+    """Sets the mean gradient over the examples, and returns the loss of each pack."""
+    total = sum(weight_of(example) for examples in batch for example in examples)
     if _team.size == 1:
         own = stepper.backward(batch)
-        torch._foreach_div_([weight.grad for weight in stepper.weights], len(batch))
+        torch._foreach_div_([weight.grad for weight in stepper.weights], total)
         return own
     _tell(list(batch))
     gradient, losses = _share(stepper, batch)
     for weight, part in zip(stepper.weights, _split(gradient, stepper.weights), strict=True):
-        weight.grad = part / len(batch)
+        weight.grad = part / total
     return losses.tolist()
 
 

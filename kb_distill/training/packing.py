@@ -20,9 +20,9 @@ _LENGTH_STEP = 32  # oneDNN keeps a compiled kernel for every length that it mee
 class Pack:
     """One training pass: `length` input tokens, of which `n` predict a token of an answer."""
 
+    mask: Tensor  # (length, length), true where a token may attend
     tokens: Tensor  # (length,)
     positions: Tensor  # (length,)
-    mask: Tensor  # (length, length), true where a token may attend
     slots: Tensor  # (n,) the inputs at which the logits are wanted
     labels: Tensor  # (n,)
     top_tokens: Tensor  # (n, k)
@@ -50,7 +50,7 @@ def weight_of(example: Mapping[str, Any]) -> float:
     return math.sqrt(len(example["target"]))
 
 
-def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
+def pack(examples: Sequence[Mapping[str, Any]], where: torch.device | str = "cpu") -> Pack:
     tree = TokenTree()
     columns: list[list[Any]] = [[] for _ in range(6)]
     slots, labels, top_tokens, top_probs, has_soft, weights = columns
@@ -64,9 +64,5 @@ def pack(examples: Sequence[Mapping[str, Any]]) -> Pack:
         weights += [weight_of(example) / len(target)] * len(target)
     while len(tree) % _LENGTH_STEP:
         tree.branch(0, ROOT)
-    return Pack(
-        torch.tensor(tree.tokens),
-        torch.tensor(tree.positions),
-        tree.mask(0, len(tree)),
-        *map(torch.tensor, columns),
-    )
+    tensors = (torch.tensor(one, device=where) for one in [tree.tokens, tree.positions, *columns])
+    return Pack(tree.mask(0, len(tree), where), *tensors)

@@ -1,7 +1,7 @@
 """A starter's lessons, from public questions and from the teacher's pairs on public manuals.
 
 A file is JSON Lines, gzipped or not: `title`, `passage`, and `questions`, each of which has a
-`question` and its `answers`. A folder is a knowledge base.
+`question` and its `answers`: none, if the passage does not answer it. A folder is a knowledge base.
 """
 
 import random
@@ -25,6 +25,7 @@ from kb_distill.store import Pair, Store
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.matching import contains, is_grounded, is_yes_or_no, overlap
 from kb_distill.text.sentences import sentence_spans
+from kb_distill.text.squad import best_f1
 from kb_distill.training.lessons import Lesson
 
 _LONGEST_ANSWER = 15  # words; a longer one is no phrase
@@ -36,6 +37,12 @@ _SILENT = 0.4  # the chance that a passage's first question is also put to one t
 class Question:
     question: str
     answers: list[str]
+
+    @property
+    def answer(self) -> str:
+        """The one that is likest the others, since people cut a phrase in different places."""
+        tidy = [answer.strip(" ,;") for answer in self.answers]
+        return max(tidy, key=lambda one: sum(best_f1(one, [other]) for other in tidy), default="")
 
 
 @dataclass(frozen=True)
@@ -58,12 +65,7 @@ def read_passages(sources: Sequence[Path], seed: int) -> list[Passage]:
     rng, read = random.Random(seed), []
     for source in sources:
         passages = _of_knowledge_base(source) if source.is_dir() else _of_file(source)
-        usable = [
-            replace(passage, questions=answered)
-            for passage in passages
-            if len(passage.passage) < CHUNK_SIZES.stop
-            and (answered := [asked for asked in passage.questions if asked.answers])
-        ]
+        usable = [p for p in passages if p.questions and len(p.passage) < CHUNK_SIZES.stop]
         read.append(rng.sample(usable, len(usable)))
     return list(filter(None, chain.from_iterable(zip_longest(*read))))
 
@@ -75,11 +77,13 @@ def lessons(passages: Sequence[Passage], seed: int) -> Iterator[Lesson]:
         articles[passage.title].append(passage.chunk)
     for passage in passages:
         for number, asked in enumerate(passage.questions):
-            question, answer, chunk = asked.question, asked.answers[0], passage.chunk
+            question, answer, chunk = asked.question, asked.answer, passage.chunk
             lesson = Lesson(
                 chunk, Pair("fact" if is_phrase(answer, chunk) else "task", question, answer)
             )
-            if is_yes_or_no(answer):
+            if not answer:
+                yield replace(lesson, own=False)
+            elif is_yes_or_no(answer):
                 step = 1 if contains(answer, "yes") else -1
                 if step * lead <= 0:
                     lead += step
@@ -95,7 +99,7 @@ def lessons(passages: Sequence[Passage], seed: int) -> Iterator[Lesson]:
 def is_phrase(answer: str, chunk: Chunk) -> bool:
     """Any other answer teaches only that the passage answers, and with which sentences."""
     sentences = (chunk.text[start:end] for start, end in sentence_spans(chunk.text))
-    short = len(answer.split()) <= _LONGEST_ANSWER and answer not in sentences
+    short = 0 < len(answer.split()) <= _LONGEST_ANSWER and answer not in sentences
     return short and is_grounded(answer, chunk)
 
 
@@ -111,8 +115,12 @@ def _without(answer: str, question: str, own: Chunk, others: Sequence[Chunk]) ->
 def _of_knowledge_base(folder: Path) -> list[Passage]:
     with closing(Store(folder)) as store:
         corpus, asked = MaskedCorpus(store), defaultdict(list)
-        for pair in corpus.pairs():
+        pairs = {pair.id: pair for pair in corpus.pairs()}
+        for pair in pairs.values():
             asked[corpus.chunk(pair.chunk)].append(Question(pair.question, [pair.answer]))
+        for number, (chunk, silent) in corpus.look_alikes().items():
+            if number in pairs and (silent or 0) >= 0.5:
+                asked[corpus.chunk(chunk)].append(Question(pairs[number].question, []))
     if not asked:
         raise KBError(f"{folder} has no pairs. Run `kb-distill ingest --kb {folder}` first.")
     return [Passage(chunk.text, questions, chunk.section) for chunk, questions in asked.items()]

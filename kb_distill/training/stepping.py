@@ -43,7 +43,7 @@ class Stepper:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
 
     def backward(self, batch: Batch) -> list[float]:
-        """Sets the sum of the passages' gradients, and returns the loss of each.
+        """Sets the weighted sum of the examples' gradients, and returns each passage's mean loss.
 
         Short of memory, it reads fewer passages together, and then each in parts.
         """
@@ -64,19 +64,17 @@ class Stepper:
         totals = torch.tensor([sum(map(weight_of, examples)) for examples in batch])
         losses = torch.zeros(len(batch))
         for part in (rows[i :: self._parts] for i in range(min(self._parts, len(rows)))):
-            weighted = weighted_losses(
-                self._model, pack([e for _, e in part]), self._settings
-            ).cpu()
+            step = pack([example for _, example in part], self._model.device)
+            weighted = weighted_losses(self._model, step, self._settings)
+            weighted.sum().backward()
             owners = torch.tensor([owner for owner, example in part for _ in example["target"]])
-            own = torch.zeros(len(batch)).index_add(0, owners, weighted) / totals
-            own.sum().backward()
-            losses += own.detach()
-        return losses.tolist()
+            losses.index_add_(0, owners, weighted.detach().cpu())
+        return (losses / totals).tolist()
 
 
 def weighted_losses(model: Any, step: Pack, settings: Settings) -> Tensor:
     """(n,) for the answers' tokens, each times its weight. Logits are computed for no others."""
-    dtype, step = model.dtype, Pack(*(tensor.to(model.device) for tensor in vars(step).values()))
+    dtype = model.dtype
     bias = torch.zeros_like(step.mask, dtype=dtype).masked_fill_(~step.mask, -torch.inf)
     with torch.autocast(model.device.type, dtype=torch.bfloat16, enabled=dtype == torch.bfloat16):
         logits = model(

@@ -25,7 +25,8 @@ from kb_distill.training.packing import group
 from kb_distill.training.stepping import LORA, Stepper, load_student, shape_of
 
 LEARNING_RATE = 4e-4
-_WARM_UP_STEPS, _ENOUGH_STEPS = 8, 150
+_WARM_UP_STEPS, _WARM_UP_SHARE = 8, 0.03  # whichever is longer
+_ENOUGH_STEPS = 150
 _CHECKPOINT_SECONDS = 30
 
 
@@ -70,6 +71,7 @@ def train(
     # A GPU is filled with passages only as far as that leaves enough steps to learn in.
     each = max(min(stepper.together, len(due) // distributed.size() // _ENOUGH_STEPS), 1)
     size = settings.batch or each * distributed.size()
+    warm_up = max(_WARM_UP_STEPS * size, _WARM_UP_SHARE * len(due))  # packs
 
     losses: list[float] = []  # one a pack, so a checkpoint suits any number of processes
     progress = 0.0
@@ -90,7 +92,7 @@ def train(
     resumed_at, saved = progress, time.monotonic()
     with stage("Training", deadline) as bar:
         while progress < 1:
-            warm = min(1.0, (len(losses) / size + 1) / _WARM_UP_STEPS)
+            warm = min(1.0, (len(losses) + size) / warm_up)
             optimiser.param_groups[0]["lr"] = rate * warm * (1 - progress)
             batch = [[examples[i] for i in pack] for pack in due[len(losses) : len(losses) + size]]
             losses += distributed.backward(stepper, batch)

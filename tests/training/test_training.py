@@ -127,7 +127,8 @@ def gradient(model):
 
 
 def mean_loss(model, rows, settings):
-    return stepping.weighted_losses(model, pack(rows), settings).sum() / pack(rows).weights.sum()
+    step = pack(rows, model.device)
+    return stepping.weighted_losses(model, step, settings).sum() / step.weights.sum()
 
 
 def test_passages_in_one_pass_have_the_gradient_of_each_alone(examples, small_model):
