@@ -74,7 +74,8 @@ class Reading:
 def read(reader: Reader, question: str, hits: Sequence[Hit], policy: Policy) -> Reading:
     """The model's best answer, however poor. `hits` are best first."""
     candidates: list[_Candidate] = []
-    best, silent, marks = 0.0, 1.0, {}
+    marks: dict[Chunk, Sequence[Mark]] = {}
+    best, silent = 0.0, 1.0
     for hit in hits[: policy.passages]:
         gap = hits[0].score - hit.score
         prior = math.exp(policy.hit_gap * gap)

@@ -7,6 +7,7 @@ and this way the passage behind an answer is known for certain.
 import math
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from kb_distill.answering.marking import Mark, features
 from kb_distill.core.chunk import Chunk
+from kb_distill.models.content_filter import Filtered
 from kb_distill.models.engine.generation import Generator, Reply
 from kb_distill.models.language_model import LanguageModel
 from kb_distill.text.prompting import NO_ANSWER, Message
@@ -46,6 +48,23 @@ class Reader(Protocol):
 
     def skim(self, question: str, chunk: Chunk) -> Proposals:
         """Without the answers, or the time to write them."""
+
+
+@dataclass(frozen=True)
+class SilentIfFiltered:
+    """A passage that a content filter refuses counts as one that does not answer."""
+
+    reader: Reader
+
+    def propose(self, question: str, chunk: Chunk) -> Proposals:
+        with suppress(Filtered):
+            return self.reader.propose(question, chunk)
+        return Proposals([Proposal("", 0.0, finished=False)], silent=1.0)
+
+    def skim(self, question: str, chunk: Chunk) -> Proposals:
+        with suppress(Filtered):
+            return self.reader.skim(question, chunk)
+        return Proposals([], silent=1.0)
 
 
 class ModelReader:

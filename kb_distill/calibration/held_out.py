@@ -10,15 +10,13 @@ from typing import cast
 
 from kb_distill.answering.choosing import Reading, read
 from kb_distill.answering.evidence import Search
-from kb_distill.answering.reader import Proposal, Proposals, Reader
+from kb_distill.answering.reader import Reader, SilentIfFiltered
 from kb_distill.answering.routing import Gate, Verdict, cascade, may_stand_alone
 from kb_distill.calibration.threshold import Outcome
-from kb_distill.core.chunk import Chunk
 from kb_distill.core.policy import POLICY, Policy
 from kb_distill.core.progress import stage
 from kb_distill.core.results import Scorecard
 from kb_distill.core.statistics import difference, rate_interval
-from kb_distill.models.content_filter import Filtered
 from kb_distill.retrieval.search import Hit, Retriever
 from kb_distill.store.masked import MaskedCorpus
 from kb_distill.text.matching import agreement
@@ -84,19 +82,6 @@ def masked_search(retriever: Retriever, corpus: MaskedCorpus) -> Search:
     return lambda question, k: list(map(masked, retriever.search(question, k)))
 
 
-@dataclass(frozen=True)
-class _SilentIfFiltered:
-    """A passage that a content filter refuses counts as one that does not answer."""
-
-    reader: Reader
-
-    def propose(self, question: str, chunk: Chunk) -> Proposals:
-        try:
-            return self.reader.propose(question, chunk)
-        except Filtered:
-            return Proposals([Proposal("", 0.0, finished=False)], silent=1.0)
-
-
 def run_trials(
     name: str,
     trials: Sequence[Trial],
@@ -114,7 +99,7 @@ def run_trials(
             trial.hits = trial.hits or search(trial.question, policy.passages)
             for role in readers.keys() - trial.readings.keys():
                 trial.readings[role] = read(
-                    _SilentIfFiltered(readers[role]), trial.question, trial.hits, policy
+                    SilentIfFiltered(readers[role]), trial.question, trial.hits, policy
                 )
             done.append(trial)
             bar.advance(len(done) / len(trials), f"{len(done)} questions")

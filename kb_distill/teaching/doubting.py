@@ -6,9 +6,8 @@ student decline what the book covers.
 
 from collections.abc import Iterator, Sequence
 
-from kb_distill.answering.reader import Reader
+from kb_distill.answering.reader import Reader, SilentIfFiltered
 from kb_distill.core.progress import stage
-from kb_distill.models.content_filter import Filtered
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, Store
 from kb_distill.store.masked import MaskedCorpus
@@ -32,10 +31,9 @@ def judge_look_alikes(
         for done, (chunk, pair) in enumerate(due, 1):
             if not bar.has_time():
                 break
-            try:
-                silent = teacher.skim(pairs[pair].question, corpus.chunk(chunk)).silent
-            except Filtered:
-                silent = 1.0
+            silent = (
+                SilentIfFiltered(teacher).skim(pairs[pair].question, corpus.chunk(chunk)).silent
+            )
             store.put_look_alikes({pair: (chunk, silent)})
             bar.advance(done / len(due), f"{done} of {len(due)} look-alike passages")
 

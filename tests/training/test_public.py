@@ -68,6 +68,34 @@ def test_a_knowledge_bases_pairs_take_their_turn_beside_a_large_file(file, tmp_p
     assert [passage.title.split()[0] for passage in first] == ["Depot", "Store"] * 2
 
 
+def test_the_gold_answer_that_is_taught_is_the_likest_and_none_means_silence(tmp_path):
+    answers = ["kept in bay 7 by the steward", "bay 7,", "in bay 7", "7"]
+    questions = [
+        {"question": "Who painted it?", "answers": []},
+        {"question": "Where is the rope?", "answers": [*answers, "bay 7"]},
+    ]
+    line = {"passage": "The rope is kept in bay 7 by the steward.", "questions": questions}
+    (tmp_path / "one.jsonl").write_text(json.dumps(line))
+    silent, answered = lessons(read_passages([tmp_path / "one.jsonl"], seed=0), seed=0)
+    assert not silent.answers and silent.evidence() == [False]
+    assert answered.answers and answered.pair.answer == "bay 7"
+
+
+def test_a_knowledge_base_gives_only_the_look_alikes_that_do_not_answer(tmp_path, monkeypatch):
+    World(monkeypatch)
+    (tmp_path / "book.md").write_text(manual())
+    (kb := KnowledgeBase(tmp_path / "kb")).ingest(tmp_path / "book.md", budget="all")
+    with kb.store() as store:
+        found, asked = store.look_alikes(), {pair.id: pair.question for pair in store.pairs()}
+        store.put_look_alikes({pair: (chunk, 0.2) for pair, (chunk, _) in found.items()})
+        silent, unjudged, *_ = found
+        store.put_look_alikes(
+            {silent: (found[silent][0], 0.9), unjudged: (found[unjudged][0], None)}
+        )
+    questions = [q for passage in read_passages([kb.folder], seed=0) for q in passage.questions]
+    assert [q.question for q in questions if not q.answers] == [asked[silent]]
+
+
 @pytest.mark.parametrize("text", ["", "not json", '{"passage": "A.", "questions": [{"q": 1}]}'])
 def test_a_file_of_another_form_is_named(tmp_path, text):
     (tmp_path / "bad.jsonl").write_text(text)
