@@ -4,6 +4,7 @@ A look-alike often does answer, in other words. Taught as one that does not, it 
 student decline what the book covers.
 """
 
+import random
 from collections.abc import Iterator, Sequence
 
 from kb_distill.answering.reader import Reader, SilentIfFiltered
@@ -44,11 +45,9 @@ def _new_look_alikes(
     """Only among the passages of these pairs: held-out ones stay unseen, and in training the
     question joins those that its look-alike already has, at no cost in reading."""
     trained_on, known = {pair.chunk for pair in pairs}, corpus.look_alikes()
-    askers = [
-        pair
-        for pair in pairs
-        if pair.id % PAIRS_FOR_EACH == 0 and pair.id not in known and not is_yes_or_no(pair.answer)
-    ]
+    fresh = [pair for pair in pairs if pair.id not in known and not is_yes_or_no(pair.answer)]
+    lacking = len(pairs) // PAIRS_FOR_EACH - sum(pair.id in known for pair in pairs)
+    askers = random.Random(0).sample(fresh, len(fresh))[: max(lacking, 0)]
     shortlists = retriever.shortlists([pair.question for pair in askers]) if askers else []
     for pair, shortlist in zip(askers, shortlists, strict=True):
         for other in (c.id for c in shortlist if c.id != pair.chunk and c.id in trained_on):

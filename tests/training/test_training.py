@@ -198,11 +198,11 @@ def test_a_resumed_run_equals_an_unbroken_one(examples, small_model, tmp_path, m
 
     steps = []
 
-    def interrupted_once(rows):
+    def interrupted_once(rows, where):
         steps.append(rows)
         if len(steps) == 3:
             raise KeyboardInterrupt
-        return pack(rows)
+        return pack(rows, where)
 
     monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(stepping, "pack", interrupted_once)
@@ -228,7 +228,7 @@ def test_two_processes_equal_one_at_the_same_batch(examples, small_model, tmp_pa
 
 
 def test_with_no_time_left_a_run_keeps_what_it_started_from(examples, small_model, tmp_path):
-    first, _ = run(small_model, examples, tmp_path / "first", epochs=3)
+    first, _ = run(small_model, examples, tmp_path / "first", epochs=4)
     past = time.monotonic()
     short, _ = run(small_model, examples, tmp_path / "short", tmp_path / "first", past)
     assert len(short["losses"]) == 1
