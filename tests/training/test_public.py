@@ -84,6 +84,7 @@ def test_the_gold_answer_that_is_taught_is_the_likest_and_none_means_silence(tmp
 def test_a_knowledge_base_gives_only_the_look_alikes_that_do_not_answer(tmp_path, monkeypatch):
     World(monkeypatch)
     (tmp_path / "book.md").write_text(manual())
+    monkeypatch.setattr("kb_distill.teaching.doubting.overlap", lambda text, answer: 0)
     (kb := KnowledgeBase(tmp_path / "kb")).ingest(tmp_path / "book.md", budget="all")
     with kb.store() as store:
         found, asked = store.look_alikes(), {pair.id: pair.question for pair in store.pairs()}
