@@ -1,4 +1,4 @@
-PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),py -,python)$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO_TEACHER := HuggingFaceTB/SmolLM2-1.7B-Instruct# half the download of the larger default
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar
-
-Weights = TypeVar("Weights")
 
 
-def climb(
+def climb[Weights](
     best: Weights, steps: Mapping[str, float], merit: Callable[[Weights], float], clear_gain: float
 ) -> Weights:
     """Changes one field at a time by its step, and keeps what clearly raises the merit."""

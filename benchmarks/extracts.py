@@ -73,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path, metavar="KB QUESTIONS")
     paths = parser.parse_args().sets
-    judge = partial(merit, list(map(scorer, paths[::2], paths[1::2])))
+    judge = partial(merit, list(map(scorer, paths[::2], paths[1::2], strict=True)))
     shipped = Marked(**asdict(SELECTION), marks=versions.shipped_starter().policy.marks)
     steps = {name: STEP * size for name, size in asdict(shipped).items()}
     print(climb(shipped, steps, judge, CLEAR_GAIN))

@@ -110,7 +110,7 @@ class KnowledgeBase:
         if closed_book:
             return replace(answerer.recall(typed, route, active), question=question)
 
-        def emit(piece: "Piece") -> None:
+        def emit(piece: Piece) -> None:
             if stream:
                 stream(piece.text, [citation.source for citation in piece.citations])
 
@@ -181,7 +181,7 @@ class KnowledgeBase:
         with self.store() as store:
             return status.status(store)
 
-    def load(self) -> "Answerer":
+    def load(self) -> Answerer:
         """Opens the index now, rather than at the first question."""
         if self._answerer is None:
             with self.store() as store:

@@ -87,7 +87,7 @@ def edit(store: Store, id: int, question: str, answer: str) -> int:
     return store.edit_pair(id, question, answer)
 
 
-def attach(store: Store, retriever: "Retriever", question: str, answer: str) -> int:
+def attach(store: Store, retriever: Retriever, question: str, answer: str) -> int:
     """Stores a pair for training, on the chunk that bears its answer out, and returns its id."""
     return attach_to(store, supporting_chunks(retriever, question, answer)[0], question, answer)
 
@@ -111,7 +111,7 @@ def attach_to(
     return added
 
 
-def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Question]) -> Imported:
+def attach_all(store: Store, retriever: Retriever, questions: Iterable[Question]) -> Imported:
     """Each question with the first of its answers that a chunk bears out."""
     held_out, ids = _held_out_chunks(store), []
     unsupported: list[dict[str, int | str]] = []
@@ -127,7 +127,7 @@ def attach_all(store: Store, retriever: "Retriever", questions: Iterable[Questio
     return Imported(ids, unsupported, len(held_out - _held_out_chunks(store)))
 
 
-def supporting_chunks(retriever: "Retriever", question: str, answer: str) -> list[StoredChunk]:
+def supporting_chunks(retriever: Retriever, question: str, answer: str) -> list[StoredChunk]:
     """At least one, the likeliest first."""
     from kb_distill.answering.routing import best_relevance
     from kb_distill.retrieval.search import SHORTLIST
@@ -165,7 +165,7 @@ def _doubt(pair: Pair) -> float | None:
         rows = byte_targets.opinions(pair.soft_targets, 1)[0]
     else:
         soft = {name: array.tolist() for name, array in load(pair.soft_targets).items()}
-        tops = map(zip, soft["top_tokens"], soft["top_log_probs"])
+        tops = map(zip, soft["top_tokens"], soft["top_log_probs"], strict=True)
         rows = list(zip(soft["tokens"], map(list, tops), strict=True))
     # A token may be too unlikely to be among those stored.
     return round(1 - math.exp(sum(dict(top).get(token, -math.inf) for token, top in rows)), 4)

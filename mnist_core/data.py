@@ -42,14 +42,14 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Split":
+    def __getitem__(self, rows: Tensor | slice) -> Split:
         return Split(self.images[rows], self.labels[rows])
 
     @property
     def device(self) -> torch.device:
         return self.images.device
 
-    def to(self, device: torch.device | str) -> "Split":
+    def to(self, device: torch.device | str) -> Split:
         return Split(self.images.to(device), self.labels.to(device))
 
     def hold_out_rows(self) -> tuple[Tensor, Tensor]:
@@ -60,7 +60,7 @@ class Split:
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0))
         return order[held:], order[:held]
 
-    def hold_out(self) -> tuple["Split", "Split"]:
+    def hold_out(self) -> tuple[Split, Split]:
         kept, held = self.hold_out_rows()
         return self[kept], self[held]
 
@@ -78,10 +78,10 @@ class Data:
     def classes(self) -> int:
         return len(self.class_names)
 
-    def to(self, device: torch.device | str) -> "Data":
+    def to(self, device: torch.device | str) -> Data:
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
-    def for_validation(self) -> "Data":
+    def for_validation(self) -> Data:
         """Put a sixth of the training set in the test set's place, to choose settings on."""
         return Data(*self.train.hold_out(), self.class_names)
 

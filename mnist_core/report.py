@@ -99,7 +99,7 @@ class Results:
         self.outcomes: list[Outcome] = []
         self.seconds: list[float] = []
 
-    def collect(self, run_seed: Callable[[int], Outcome]) -> "Results":
+    def collect(self, run_seed: Callable[[int], Outcome]) -> Results:
         """Run every seed. An interrupted run keeps those that it finished."""
         for seed in range(self.run.settings.seeds):
             start = time.perf_counter()
@@ -196,7 +196,7 @@ def columns(rows: list[list[str]]) -> str:
     """Lay out a table with names on the left and figures aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
         for name, *cells in rows
     )
 

@@ -19,10 +19,10 @@ class Settings:
     anneal: bool = False
     weight_decay: float = 0.0
 
-    def scale_epochs(self, factor: float) -> "Settings":
+    def scale_epochs(self, factor: float) -> Settings:
         return replace(self, epochs=max(1, round(self.epochs * factor)))
 
-    def for_fewer_images(self, times_fewer: float) -> "Settings":
+    def for_fewer_images(self, times_fewer: float) -> Settings:
         """Few images make few steps an epoch, so they get more epochs."""
         return self.scale_epochs(times_fewer**0.5)
 

@@ -3,7 +3,7 @@
 The same text and the same fpdf2 give the same bytes.
 """
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 CORPORA = Path(__file__).resolve().parent.parent / "corpora"
 # Fixed, since the current time would make every build differ.
-CREATED = datetime(2025, 1, 1, tzinfo=timezone.utc)
+CREATED = datetime(2025, 1, 1, tzinfo=UTC)
 MARGIN = 28  # millimetres, like the line height
 LINE_HEIGHT = 6
 

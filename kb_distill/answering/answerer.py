@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kb_distill.answering.choosing import Reading, Skim, read, skim
 from kb_distill.answering.evidence import Evidence, gather
@@ -30,9 +30,6 @@ from kb_distill.store import Store
 from kb_distill.store.masked import masker_of
 from kb_distill.store.versions import CLOSED_BOOK, Version, cache_folder, starter, version_folder
 from kb_distill.text.prompting import Prompts
-
-Model = TypeVar("Model")
-Result = TypeVar("Result")
 
 
 def student_reader(kb: Path, base: ModelRef, folder: Path) -> ModelReader:
@@ -80,11 +77,13 @@ class Runner:
 
     loading = 0.0  # seconds
 
-    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+    def run[Model, Result](
+        self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]
+    ) -> Result:
         """`step` is search, writer, a role, or a role and "skim"."""
         return work(self.loaded(load))
 
-    def loaded(self, load: Callable[[], Model]) -> Model:
+    def loaded[Model](self, load: Callable[[], Model]) -> Model:
         before = time.monotonic()
         model = load()
         self.loading += time.monotonic() - before
@@ -95,7 +94,7 @@ class Runner:
 class _Models:
     """The language models, at work on one question."""
 
-    answerer: "Answerer"
+    answerer: Answerer
     version: tuple[str, Version] | None
     evidence: Evidence
     runner: Runner

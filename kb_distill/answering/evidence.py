@@ -32,7 +32,7 @@ class Evidence:
     outline: Sequence[Piece] = ()
     outlined: Sequence[BookUnit] = ()  # the outline's sentences
 
-    def marked(self, marks: Mapping[str, Marks]) -> "Evidence":
+    def marked(self, marks: Mapping[str, Marks]) -> Evidence:
         """With the student's say in which sentences are quoted."""
         return replace(self, extractor=self.extractor.marked(marks, self.policy.marks))
 

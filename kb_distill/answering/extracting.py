@@ -70,7 +70,7 @@ class Extractor:
         self._sides = {query: self._score(query, hits) for query, hits in sides.items()}
         self.asked = {**parts, **sides}
 
-    def marked(self, marks: Mapping[str, Marks], weight: float) -> "Extractor":
+    def marked(self, marks: Mapping[str, Marks], weight: float) -> Extractor:
         """One in which a unit gains `weight` times the student's highest mark for it."""
 
         def with_marks(query: str, scores: Scores) -> Scores:

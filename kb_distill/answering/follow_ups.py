@@ -39,7 +39,7 @@ _WORD = re.compile(r"[A-Za-z0-9À-ɏ%-](?:[\wÀ-ɏ.+#/%-]*[\wÀ-ɏ+#%])?", re.AS
 _ARTICLE = r"(?:\b(?:the|an?|my|our|your) )?"
 
 
-def stand_alone(question: str, history: Sequence[Turn | Answer], retriever: "Retriever") -> str:
+def stand_alone(question: str, history: Sequence[Turn | Answer], retriever: Retriever) -> str:
     """`history` is oldest first. A question that is not plainly a follow-up is left as it is."""
     turns = [turn for turn in history[-TURNS:] if len(turn.question) <= MAX_QUESTION_CHARS]
     fragment = _FRAGMENT.fullmatch(question.strip().rstrip("?？.!。 "))
@@ -62,7 +62,7 @@ def stand_alone(question: str, history: Sequence[Turn | Answer], retriever: "Ret
     return whole[:MAX_QUESTION_CHARS]
 
 
-def _swap(fragment: re.Match[str], previous: str, retriever: "Retriever") -> str:
+def _swap(fragment: re.Match[str], previous: str, retriever: Retriever) -> str:
     """The fragment takes the place of the words that are most like it, or else joins them."""
     thing, preposition = fragment["thing"] or fragment["chinese"], fragment["preposition"]
     runs = list(_runs(previous))
@@ -83,7 +83,7 @@ def _shape(text: str) -> tuple[int, bool, bool]:
     return len(terms(text)), text != text.lower(), any(map(str.isdigit, text))
 
 
-def _name(pronoun: re.Match[str], previous: str, answer: str, retriever: "Retriever") -> str:
+def _name(pronoun: re.Match[str], previous: str, answer: str, retriever: Retriever) -> str:
     """Tries the things last spoken of in its place, and keeps what the documents know best."""
 
     def relevance(text: str) -> float:

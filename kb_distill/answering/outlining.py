@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise, takewhile
-from typing import TypeVar
 
 from kb_distill.answering.citing import BookUnit, Piece, cite, quoted
 from kb_distill.answering.divisions import Division, divide, is_numbered
@@ -13,8 +12,6 @@ from kb_distill.retrieval.search import Hit
 from kb_distill.store import StoredChunk
 from kb_distill.text.keywords import terms
 from kb_distill.text.units import units_of
-
-Item = TypeVar("Item")
 
 _MOST_PLACES, _PLACE_GAP = 4, 4.0  # the gap is in a hit's score
 _SENTENCES, _MOST_SENTENCES, _MOST_HEADINGS = 7, 12, 40
@@ -141,6 +138,6 @@ def _most_telling(units: Sequence[BookUnit], title: str) -> BookUnit:
     return units[max(range(len(units)), key=score)]
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     count = min(len(items), most)
     return [items[len(items) * index // count] for index in range(count)]

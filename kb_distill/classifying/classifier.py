@@ -105,7 +105,7 @@ class Classifier:
         *,
         examples: str | PathLike[str] | None = None,
         **options: Any,
-    ) -> "Classifier":
+    ) -> Classifier:
         """From files. `options` are those of `kb-distill classify train`, such as `budget`."""
         from kb_distill.classifying.method import train
 

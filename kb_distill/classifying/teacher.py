@@ -75,7 +75,7 @@ class Teacher:
 
     def ask(self, texts: Sequence[str], vectors: Tensor, priors: Tensor) -> list[Tensor]:
         """(labels + 1,) for each text. All are zero where its reply was no use."""
-        requests = list(map(self._request, texts, vectors, priors))
+        requests = list(map(self._request, texts, vectors, priors, strict=True))
         if new := [request for request in requests if request[0] not in self._said]:
             keys, conversations, shortlists = zip(*new, strict=True)
             said = dict(zip(keys, self._letters(conversations, shortlists), strict=True))

@@ -77,7 +77,7 @@ def predict(
         show(as_json, asdict(one), line)
 
 
-def _scorecard(record: "Record", out: Path) -> str:
+def _scorecard(record: Record, out: Path) -> str:
     card, plain = record.scorecard, "logistic regression" if record.examples else "the nearest name"
     assert card
     if card.student is None or card.baseline is None:

@@ -119,7 +119,7 @@ def _import(kb: KnowledgeBase, store: Store, file: Path, as_json: bool) -> None:
         raise KBError("\n".join(["Some pairs were left out:", *left]))
 
 
-def _converse(store: Store, items: list["Item"]) -> None:
+def _converse(store: Store, items: list[Item]) -> None:
     """Each verdict is stored at once, so stopping loses nothing."""
     if not items:
         say("No pair is waiting for review.")
@@ -134,7 +134,7 @@ def _converse(store: Store, items: list["Item"]) -> None:
     say(f"\nReviewed {judged} of {len(items)}." + (f" {_NEXT}" if judged else ""))
 
 
-def _settle(store: Store, item: "Item") -> bool:
+def _settle(store: Store, item: Item) -> bool:
     """Whether it got a verdict. Raises EOFError when the user leaves."""
     from kb_distill import review
 
@@ -168,7 +168,7 @@ def _ask(prompt: str) -> str:
     return line.strip()
 
 
-def _shown(item: "Item") -> str:
+def _shown(item: Item) -> str:
     doubt = "" if item.doubt is None else f", doubt {item.doubt:.2f}"
     place = places([item])
     passage = "\n".join(textwrap.fill(line, 96) for line in item.passage.split("\n"))

@@ -18,7 +18,7 @@ from ray.exceptions import RayError
 
 from kb_distill.core.errors import KBError
 from kb_distill.core.progress import say
-from kb_distill.core.workers import Job, Result, Workers
+from kb_distill.core.workers import Workers
 
 _CORES = 4  # for a worker with a model: fewer would need more memory for each core
 # Jobs for each worker in one data set. This bounds what is prepared for a run that is cut short.
@@ -46,13 +46,13 @@ class Cluster(Workers):
         self.have_gpus = bool(gpus)
         say(f"The cluster has {self.count} workers{', each with a GPU' if gpus else ''}.")
 
-    def map(
+    def map[Job, Result](
         self,
         start: Callable[[], Callable[[Job], Result]],
         jobs: Iterable[Job],
         *,
         with_model: bool = True,
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         count = self.count if with_model else self._readers
         needs: dict[str, Any] = self._needs if with_model else {"num_cpus": 1}
         jobs = iter(jobs)

@@ -6,12 +6,8 @@ Workers only compute. What they return is stored by the process that the user st
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TypeVar
 
 from kb_distill.core.errors import KBError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -21,13 +17,13 @@ class Workers:
     elsewhere = False
     have_gpus = False  # of a cluster
 
-    def map(
+    def map[Job, Result](
         self,
         start: Callable[[], Callable[[Job], Result]],
         jobs: Iterable[Job],
         *,
         with_model: bool = True,
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """One result a job, in any order. Each worker calls `start` once, to load what it needs.
 
         Closing the generator gives up the jobs that are left.

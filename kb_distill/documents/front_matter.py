@@ -2,10 +2,10 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Callable
 from typing import NamedTuple
 
-import tomli
 import yaml
 
 # The first line must be a key, or a document that opens with a rule would lose its first part.
@@ -24,7 +24,7 @@ def _yaml(source: str) -> object:
 
 _FORMATS: dict[str, Callable[[str], object]] = {
     _YAML: _yaml,
-    r"\s*\+\+\+[ \t]*\n((?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)": tomli.loads,
+    r"\s*\+\+\+[ \t]*\n((?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)": tomllib.loads,
     r"(\{\n[ \t]+\"(?=(?:.*\n){0,30}?.*title\")(?:.*\n)+?\})\n": json.loads,
 }
 _SHOWN = ("subtitle", "description", "summary", "excerpt", "abstract", "intro", "lead")
@@ -43,7 +43,7 @@ def read_front_matter(text: str) -> FrontMatter:
             continue
         try:
             fields = load(found[1])
-        except (yaml.YAMLError, ValueError):
+        except yaml.YAMLError, ValueError:
             return FrontMatter(found.end(), paragraphs=(found[1].strip(),), valid=False)
         if not isinstance(fields, dict):
             return FrontMatter() if found[1] else FrontMatter(found.end())

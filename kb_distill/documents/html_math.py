@@ -45,7 +45,9 @@ def math_text(element: HtmlElement) -> str:
         case "menclose", _ if "strike" in element.get("notation", ""):
             return ""
     tails = [(child.tail or "").strip() for child in element]
-    text = (element.text or "").strip() + _BETWEEN.get(tag, "").join(map(str.__add__, terms, tails))
+    text = (element.text or "").strip() + _BETWEEN.get(tag, "").join(
+        map(str.__add__, terms, tails, strict=True)
+    )
     return text.strip() if tag == "math" else text
 
 

@@ -87,6 +87,6 @@ def _from_root(glob: str) -> str:
 def _is_valid(line: str) -> bool:
     try:
         GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
     return True

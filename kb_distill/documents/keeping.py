@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
-Result = TypeVar("Result")
 
-
-def kept(folder: Path | None, name: str, kind: type[Result], make: Callable[[], Result]) -> Result:
+def kept[Result](
+    folder: Path | None, name: str, kind: type[Result], make: Callable[[], Result]
+) -> Result:
     """What `make` gives, or gave before. A file that was cut short is made again."""
     if folder is None:
         return make()

@@ -59,7 +59,7 @@ class _Tag:
     arguments: str
     closes: bool
     lone: bool  # as <br/> is
-    partner: "_Tag | None" = None
+    partner: _Tag | None = None
 
     def values(self) -> dict[str, str]:
         """By name, or by place where they have none. Of a JSX expression, only a literal is."""

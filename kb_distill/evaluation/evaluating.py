@@ -143,7 +143,7 @@ def _run(
     return records, memory
 
 
-def _record(question: Question, hits: Sequence["Hit"], labelled: set[int]) -> Record:
+def _record(question: Question, hits: Sequence[Hit], labelled: set[int]) -> Record:
     top = hits[0].chunk
     given = {key: value for key, value in question.record.items() if isinstance(value, str)}
     doc = given.get("doc") or top.doc

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import psutil
 
@@ -23,8 +23,6 @@ from kb_distill.text.matching import is_yes_or_no
 from kb_distill.text.squad import best_f1, holds, points_made, words
 from kb_distill.text.units import count_words
 
-Model = TypeVar("Model")
-Result = TypeVar("Result")
 _MODELS = {"writer": "teacher", "student skim": "student", "starter skim": "starter"}  # by step
 
 
@@ -36,7 +34,9 @@ class Case(Runner):
         self.steps: dict[str, tuple[Any, float]] = {"search": (evidence, seconds)}
         self.seconds = 0.0  # of the steps that the latest attempt needed
 
-    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+    def run[Model, Result](
+        self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]
+    ) -> Result:
         if step not in self.steps:
             before, model = _resident(), load()
             started = time.perf_counter()
@@ -55,7 +55,9 @@ class _Alone(Runner):
     def __init__(self, case: Case) -> None:
         self._case = case
 
-    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+    def run[Model, Result](
+        self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]
+    ) -> Result:
         if _MODELS.get(step, step) == "teacher":
             raise TeacherDown
         return self._case.run(step, load, work)

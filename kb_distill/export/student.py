@@ -34,7 +34,7 @@ class Student:
     request: str  # the user's message, with blanks to be filled in
 
     @classmethod
-    def of(cls, version: Path, record: Version, language: str) -> "Student":
+    def of(cls, version: Path, record: Version, language: str) -> Student:
         passage, title, question = _BLANKS.get(language, _BLANKS["en"])
         system, request = Prompts(version / "prompts").student(Chunk(passage, title), question)
         facts = record.student, record.teachers, record.licences, record.scorecard

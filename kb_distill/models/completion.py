@@ -56,7 +56,7 @@ def has_thoughts(reply: dict[str, Any]) -> bool:
     )
 
 
-def gathered(stream: "openai.Stream[Any]", watch: Callable[[str], bool]) -> Any:
+def gathered(stream: openai.Stream[Any], watch: Callable[[str], bool]) -> Any:
     """A stream's events, as the reply that they add up to. A server may also send just that."""
     with stream:
         if "event-stream" not in stream.response.headers.get("content-type", ""):

@@ -13,6 +13,9 @@ from huggingface_hub import constants
 from kb_distill.core.errors import KBError, UnfitModel
 from kb_distill.core.progress import say
 
+# For a slow mirror, people set a timeout of decades, which overflows in the hub's HTTP client.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
+
 # Repositories often hold the same weights in several formats, and only one is wanted.
 _WANTED = [
     "*.json",
@@ -105,7 +108,7 @@ def on_disk(ref: ModelRef) -> Path | None:
             return pinned
     try:
         cached = Path(_snapshot(ref, local_files_only=True))
-    except (OSError, ValueError):  # the second, for a name that the hub would refuse
+    except OSError, ValueError:  # the second, for a name that the hub would refuse
         return None
     return cached if _is_whole(cached) else None
 

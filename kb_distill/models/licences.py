@@ -78,14 +78,14 @@ def _cached_revision(ref: ModelRef) -> str | None:
     """Asking the hub for its newest card would move the cache off the weights that are on disk."""
     try:
         return Path(snapshot_download(ref.name, allow_patterns=[], local_files_only=True)).name
-    except (OSError, HFValidationError):
+    except OSError, HFValidationError:
         return None
 
 
 def _read_card(card: Path, without_metadata: Licence) -> Licence:
     try:
         metadata = metadata_load(card)
-    except (OSError, ValueError, yaml.YAMLError):
+    except OSError, ValueError, yaml.YAMLError:
         return _UNKNOWN
     if metadata is None:
         return without_metadata

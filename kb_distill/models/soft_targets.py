@@ -21,7 +21,7 @@ class SoftTargets:
     log_normalisers: Tensor  # (n, temperatures): logsumexp(log_probs / T) over the vocabulary
 
     @classmethod
-    def of(cls, tokens: list[int], log_probs: Tensor) -> "SoftTargets":
+    def of(cls, tokens: list[int], log_probs: Tensor) -> SoftTargets:
         """From the (n, vocabulary) log-probabilities that the tokens were chosen from."""
         top, top_tokens = log_probs.topk(TOP_K)
         normalisers = torch.stack([(log_probs / t).logsumexp(-1) for t in TEMPERATURES], dim=1)
@@ -41,12 +41,12 @@ class SoftTargets:
         log_probs = self.probabilities(temperature).clamp_min(1e-30).log().tolist()
         return [
             (spellings[token], [(spellings[t], p) for t, p in both if t in spellings])
-            for token, both in zip(tokens, map(zip, tops, log_probs), strict=True)
+            for token, both in zip(tokens, map(zip, tops, log_probs, strict=True), strict=True)
         ]
 
     def to_bytes(self) -> bytes:
         return save({field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "SoftTargets":
+    def from_bytes(cls, data: bytes) -> SoftTargets:
         return cls(**load(data))

@@ -28,7 +28,7 @@ _ALLOWANCES = {"pairs": 20.0, "public": 20.0, "questions": 5.0}  # points, by th
 Signal = dict[str, Any]
 
 
-def distance_scale(store: Store, retriever: "Retriever") -> Callable[[str], float | None]:
+def distance_scale(store: Store, retriever: Retriever) -> Callable[[str], float | None]:
     """By how many deviations a question is less near than the held-out pairs' questions.
 
     The log keeps this one number and no embedding, from which masked words could be recovered.

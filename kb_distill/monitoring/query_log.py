@@ -44,7 +44,7 @@ class QueryLog:
         self._unsampled: OrderedDict[str, Query] = OrderedDict()
         self._scale: tuple[object, Callable[[str], float | None]] | None = None
 
-    def record(self, query: Query, passage: str, retriever: "Retriever") -> None:
+    def record(self, query: Query, passage: str, retriever: Retriever) -> None:
         """`passage` is the one that answered. It shows which words of the answer are personal."""
         if self.on:
             self._later(lambda store: self._record(store, query, passage, retriever))
@@ -72,7 +72,7 @@ class QueryLog:
     def close(self) -> None:
         self._writer.shutdown()
 
-    def _record(self, store: Store, query: Query, passage: str, retriever: "Retriever") -> None:
+    def _record(self, store: Store, query: Query, passage: str, retriever: Retriever) -> None:
         masked = replace(
             query,
             question=self._mask(store, query.question, passage),

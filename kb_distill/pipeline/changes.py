@@ -134,7 +134,7 @@ def _read(
     known: dict[str, StoredDocument],
     absent: dict[str, StoredDocument],
     changes: Changes,
-    start: Callable[[], "_Reader"],
+    start: Callable[[], _Reader],
     workers: Workers,
 ) -> dict[Path, KBError]:
     """Adds what is new, edited or moved to `changes`, and returns what could not be read."""

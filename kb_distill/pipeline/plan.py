@@ -32,7 +32,7 @@ class Plan:
     end: float
 
     @classmethod
-    def until(cls, end: float, unlabelled: int, *, closed_book: bool = False) -> "Plan":
+    def until(cls, end: float, unlabelled: int, *, closed_book: bool = False) -> Plan:
         if math.isinf(end):
             return cls(unlabelled, end, end, end, end, end, end, end, end)
         now = time.monotonic()

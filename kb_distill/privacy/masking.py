@@ -116,7 +116,7 @@ class Masker:
         names = self._load_names().find(view) if self.level == "names" else ()
         return _disjoint([*_find_data(view, above), *names], len(view))
 
-    def _load_names(self) -> "Names":
+    def _load_names(self) -> Names:
         if self._names is None:
             from kb_distill.privacy.names import Names
 

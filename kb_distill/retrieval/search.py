@@ -37,7 +37,7 @@ class Hit:
         """Rated only when asked for, since few hits are read."""
         spans = sentence_spans(self.chunk.text) or [(0, len(self.chunk.text))]
         texts = [self.chunk.text[start:end] for start, end in spans]
-        return list(map(Sentence, texts, spans, map(float, self.rate(texts))))
+        return list(map(Sentence, texts, spans, map(float, self.rate(texts)), strict=True))
 
 
 class Retriever:

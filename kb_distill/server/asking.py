@@ -24,7 +24,7 @@ from kb_distill.server.service import AnswerService, Asked
 from kb_distill.server.suggestions import suggest
 from kb_distill.text.question_file import as_typed
 
-Events = AsyncGenerator[Sentence | Reply, None]  # the last is the reply
+Events = AsyncGenerator[Sentence | Reply]  # the last is the reply
 # Gives the first event and the rest. Unless it is told to stream, the first is the reply.
 Ask = Callable[[Request, Asked, bool], Awaitable[tuple[Sentence | Reply, Events]]]
 

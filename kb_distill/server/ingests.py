@@ -29,7 +29,7 @@ _MESSAGES, _NOTES = 20, 200
 _RETRY_SECONDS = 1
 
 
-def _processes() -> "SpawnContext | ForkServerContext":
+def _processes() -> SpawnContext | ForkServerContext:
     """Never a fork of the server, which would inherit its held locks."""
     if sys.platform != "linux":  # elsewhere, system libraries do not outlast a fork
         return multiprocessing.get_context("spawn")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -21,7 +21,6 @@ from kb_distill.text.question_file import as_typed
 if TYPE_CHECKING:
     from kb_distill.server.reloader import Reloader, Snapshot
 
-Result = TypeVar("Result")
 
 _MOST_PASSAGES = 20
 
@@ -35,13 +34,13 @@ def build_server(kb: KnowledgeBase) -> MCPServer:
     harmless = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
     @cache
-    def reloader() -> "Reloader":
+    def reloader() -> Reloader:
         """At the first call: a client waits only so long for a server to start."""
         from kb_distill.server.reloader import Reloader
 
         return Reloader(kb)
 
-    def on_current_documents(text: str, work: Callable[["Snapshot", str], Result]) -> Result:
+    def on_current_documents[Result](text: str, work: Callable[[Snapshot, str], Result]) -> Result:
         def run() -> Result:
             typed, now = as_typed(text), reloader().now()
             now.limit.require(typed)

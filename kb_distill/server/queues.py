@@ -4,15 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from prometheus_client import Gauge
 
 from kb_distill.models.cores import sharing
 from kb_distill.server.refusals import Refusal
-
-Result = TypeVar("Result")
 
 _RETRY_SECONDS = 5
 
@@ -50,7 +47,9 @@ class ModelQueue:
         self.lanes, self._cores = lanes, torch.get_num_threads()
         self._threads = ThreadPoolExecutor(lanes, name)
 
-    def run(self, work: Callable[[], Result], abandoned: threading.Event | None = None) -> Result:
+    def run[Result](
+        self, work: Callable[[], Result], abandoned: threading.Event | None = None
+    ) -> Result:
         def if_still_wanted() -> Result:
             require_wanted(abandoned)
             with sharing(self._cores):

@@ -1,13 +1,11 @@
 """Errors, which every route gives in OpenAI's shape."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Depends, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -38,7 +36,7 @@ class Refusal(Exception):
         return JSONResponse(self.as_json(), self.status, headers)
 
 
-def json_body(model: type[Model]) -> Any:
+def json_body[Model: BaseModel](model: type[Model]) -> Any:
     """A parameter that is the request's body. Any Content-Type will do, as `curl -d` needs."""
 
     async def parse(request: Request) -> Model:

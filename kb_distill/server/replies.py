@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from kb_distill.answering.citing import Piece
 from kb_distill.answering.replying import Outcome
 from kb_distill.core.results import Answer, Layout, Nearby, Source
 from kb_distill.server.deny_list import DenyList, blocked_in_either
 from kb_distill.store import StoredChunk
-
-Record = TypeVar("Record", Source, Nearby)
 
 TEACHER_DOWN = (
     "This question needs the teacher, which is not available, so there is no answer. "
@@ -86,7 +84,7 @@ def _source(source: Source, chunk: StoredChunk, deny: DenyList) -> Source:
     return replace(_fields(source, deny), quote=deny.filter_part(source.quote, chunk.text))
 
 
-def _fields(record: Record, deny: DenyList) -> Record:
+def _fields[Record: (Source, Nearby)](record: Record, deny: DenyList) -> Record:
     texts: dict[str, Any] = {
         k: deny.filter(v) for k, v in vars(record).items() if isinstance(v, str)
     }

@@ -124,7 +124,7 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _keep_ready(service: "AnswerService", stopped: threading.Event) -> None:
+def _keep_ready(service: AnswerService, stopped: threading.Event) -> None:
     """Meets a change before the next question does, and holds the log to its limits."""
     warmed, expired = None, None
     while not stopped.is_set():

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 import torch
 
@@ -31,9 +30,6 @@ from kb_distill.server.replies import TEACHER_DOWN, Reply, Sentence, filtered, s
 from kb_distill.store import Query
 from kb_distill.text.question_file import as_typed
 
-Model = TypeVar("Model")
-Result = TypeVar("Result")
-
 _MOST_LANES = 4
 _REST_SECONDS = 30  # before a teacher that would not load is tried again
 
@@ -52,12 +48,14 @@ class Asked:
 class _Queued(Runner):
     """Puts each step of one question in its line."""
 
-    def __init__(self, service: "AnswerService", snapshot: Snapshot, asked: Asked) -> None:
+    def __init__(self, service: AnswerService, snapshot: Snapshot, asked: Asked) -> None:
         self.name = snapshot.trial.version_for(asked.user) if snapshot.trial else snapshot.active
         self.teacher_down = False
         self._service, self._snapshot, self._abandoned = service, snapshot, asked.abandoned
 
-    def run(self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]) -> Result:
+    def run[Model, Result](
+        self, step: str, load: Callable[[], Model], work: Callable[[Model], Result]
+    ) -> Result:
         service = self._service
         if step not in ("teacher", "writer"):
             return service.quick.run(partial(work, self.loaded(load)), self._abandoned)
@@ -113,7 +111,7 @@ class AnswerService:
         with suppress(TeacherDown):
             self.teacher(snapshot, load)
 
-    def teacher(self, snapshot: Snapshot, load: Callable[[], Model]) -> Model:
+    def teacher[Model](self, snapshot: Snapshot, load: Callable[[], Model]) -> Model:
         """One that would not load is left alone for a while."""
         which = snapshot.answerer
         if self._failed[0] == which and time.monotonic() < self._failed[1] + _REST_SECONDS:

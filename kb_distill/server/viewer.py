@@ -97,7 +97,7 @@ def _picture(document: StoredDocument, number: int, quote: str) -> dict[str, Any
             return None
         with _PDFIUM, closing(pdfium.PdfDocument(path)) as pdf:
             picture, top = _marked(pdf[number - 1], quote)
-    except (OSError, KBError, pdfium.PdfiumError):
+    except OSError, KBError, pdfium.PdfiumError:
         return None
     picture.save(data := io.BytesIO(), "JPEG", quality=85)
     url = f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

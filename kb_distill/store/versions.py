@@ -9,7 +9,7 @@ import math
 import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypedDict
 
@@ -40,7 +40,7 @@ class Recipe:
     pairs: list[int]  # ids, of every split
 
     @classmethod
-    def of(cls, store: Store, prompts: Prompts, settings: Settings) -> "Recipe":
+    def of(cls, store: Store, prompts: Prompts, settings: Settings) -> Recipe:
         state, fingerprint = store.state, prompts.fingerprint(STUDENT_FILES, ["en", "zh"])
         options = [settings.alpha, settings.temperature, settings.epochs, settings.seed]
         begun = [found[1].recipe.method] if (found := starter(store)) else []
@@ -52,7 +52,7 @@ class Recipe:
         digest = hashlib.sha256(json.dumps([self.method, self.pairs]).encode()).hexdigest()
         return checkpoint_folder(kb) / f"{digest[:16]}.pt"
 
-    def extends(self, earlier: "Recipe") -> bool:
+    def extends(self, earlier: Recipe) -> bool:
         """Whether the earlier student learnt nothing that this one should not know."""
         return self.method == earlier.method and set(earlier.pairs) <= set(self.pairs)
 
@@ -65,7 +65,7 @@ class Training(TypedDict, total=False):
     temperature: float
     losses: list[float]
     mask: str
-    closed_book: "Training"
+    closed_book: Training
     further_teachers: list[ModelRef]
 
 
@@ -111,7 +111,7 @@ class Version:
         recalling = self.training.get("closed_book", {}).get("epochs", math.inf)
         return min(self.training["epochs"], recalling / RECALL_PASSES) >= epochs
 
-    def held_to(self, max_error: float | None) -> "Version":
+    def held_to(self, max_error: float | None) -> Version:
         """Without its threshold, unless that was proved to meet the bound."""
         if max_error is None or (self.max_error or 1) <= max_error:
             return self
@@ -223,7 +223,7 @@ def trained_chunks(store: Store, version: Version) -> set[int]:
 
 
 def now() -> str:
-    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def new_draft(kb: Path) -> Path:

@@ -65,7 +65,7 @@ class LocalBackend:
         seed: int,
     ) -> list[Spoken]:
         writing = self._writing[conversations[0][0]]
-        prompts = list(map(writing.prompt, conversations, starts))
+        prompts = list(map(writing.prompt, conversations, starts, strict=True))
         replies = writing.generate(
             prompts, max_tokens, temperature=temperature, seed=seed, keep_log_probs=False
         )

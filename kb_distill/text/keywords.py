@@ -34,7 +34,7 @@ def terms(text: str, language: str = "en") -> list[str]:
     stemmer = Stemmer.Stemmer(algorithm)  # one for each call, since threads cannot share it
     found = _SYMBOLS.findall(text)
     for characters, word in _TERM.findall(text.lower().replace("µ", "μ")):
-        found += [*characters, *map(str.__add__, characters, characters[1:])]
+        found += [*characters, *map(str.__add__, characters, characters[1:], strict=False)]
         if word and word not in stop_words:
             found.append(stemmer.stemWord(word))
     return found

@@ -9,14 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise, takewhile
-from typing import Generic, TypeVar
 
 from kb_distill.core.chunk import Chunk, Kind
 from kb_distill.text.language import HAN
 from kb_distill.text.sentences import LIST_MARKER, sentence_spans
 from kb_distill.text.tables import header_of, is_row, without_padding
-
-AnyChunk = TypeVar("AnyChunk", bound=Chunk)
 
 _WITHIN_A_STEP = 120  # words
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.M | re.S)
@@ -45,7 +42,7 @@ def count_words(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Span(Generic[AnyChunk]):
+class Span[AnyChunk: Chunk]:
     chunk: AnyChunk
     start: int
     end: int
@@ -57,12 +54,12 @@ class Span(Generic[AnyChunk]):
 
 
 @dataclass(eq=False)
-class Unit(Generic[AnyChunk]):
+class Unit[AnyChunk: Chunk]:
     spans: list[Span[AnyChunk]]
-    lead: "Unit[AnyChunk] | None" = None  # the lead-in of its list, or its table's header
-    antecedent: "Unit[AnyChunk] | None" = None  # the sentence that its first words refer to
-    introduces: "list[Unit[AnyChunk]]" = field(default_factory=list)  # items or rows
-    steps: "list[Unit[AnyChunk]]" = field(default_factory=list)  # the procedure that it is part of
+    lead: Unit[AnyChunk] | None = None  # the lead-in of its list, or its table's header
+    antecedent: Unit[AnyChunk] | None = None  # the sentence that its first words refer to
+    introduces: list[Unit[AnyChunk]] = field(default_factory=list)  # items or rows
+    steps: list[Unit[AnyChunk]] = field(default_factory=list)  # the procedure that it is part of
 
     @property
     def kind(self) -> Kind:
@@ -86,7 +83,7 @@ class Unit(Generic[AnyChunk]):
         return self.spans[-1].kind != "code" and bool(_LEADS_IN.search(self.spans[-1].text))
 
 
-def units_of(chunks: Iterable[AnyChunk]) -> list[Unit[AnyChunk]]:
+def units_of[AnyChunk: Chunk](chunks: Iterable[AnyChunk]) -> list[Unit[AnyChunk]]:
     """`chunks` follow each other in one section."""
     units: list[Unit[AnyChunk]] = []
     header = ""  # of the table that is being read
@@ -107,7 +104,7 @@ def units_of(chunks: Iterable[AnyChunk]) -> list[Unit[AnyChunk]]:
     return units
 
 
-def _spans(chunk: AnyChunk) -> Iterator[Span[AnyChunk]]:
+def _spans[AnyChunk: Chunk](chunk: AnyChunk) -> Iterator[Span[AnyChunk]]:
     """Each listing whole, and between them the sentences and rows."""
     text = chunk.text
     lines = [line.span() for line in re.finditer(r"^.*$", text, re.MULTILINE)]
@@ -123,7 +120,9 @@ def _spans(chunk: AnyChunk) -> Iterator[Span[AnyChunk]]:
         at = end
 
 
-def _prose_spans(chunk: AnyChunk, first: int, last: int) -> Iterator[Span[AnyChunk]]:
+def _prose_spans[AnyChunk: Chunk](
+    chunk: AnyChunk, first: int, last: int
+) -> Iterator[Span[AnyChunk]]:
     text, done, in_table = chunk.text, first, False
     for start, end in ((first + a, first + b) for a, b in sentence_spans(text[first:last])):
         if start < done:
@@ -141,7 +140,7 @@ def _prose_spans(chunk: AnyChunk, first: int, last: int) -> Iterator[Span[AnyChu
         yield Span(chunk, start, end, kind)
 
 
-def _continues(unit: Unit[AnyChunk], span: Span[AnyChunk]) -> bool:
+def _continues[AnyChunk: Chunk](unit: Unit[AnyChunk], span: Span[AnyChunk]) -> bool:
     last = unit.spans[-1]
     if "table" in (span.kind, unit.kind):
         return False
@@ -168,7 +167,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 
-def _with_whole_steps(units: Sequence[Unit[AnyChunk]]) -> list[Unit[AnyChunk]]:
+def _with_whole_steps[AnyChunk: Chunk](units: Sequence[Unit[AnyChunk]]) -> list[Unit[AnyChunk]]:
     """A few sentences between step 2 and step 3 belong to step 2, though they are not set in."""
     kept: list[Unit[AnyChunk]] = []
     step, last = 0, 0  # the latest step's place and number
@@ -184,7 +183,7 @@ def _with_whole_steps(units: Sequence[Unit[AnyChunk]]) -> list[Unit[AnyChunk]]:
     return kept
 
 
-def _link_lists(units: Sequence[Unit[AnyChunk]]) -> None:
+def _link_lists[AnyChunk: Chunk](units: Sequence[Unit[AnyChunk]]) -> None:
     def shape(unit: Unit[AnyChunk]) -> tuple[Kind, bool]:
         return unit.kind, unit.kind == "item" and bool(_NUMBERED.match(unit.text))
 
@@ -203,12 +202,12 @@ def _link_lists(units: Sequence[Unit[AnyChunk]]) -> None:
         before = run[-1]
 
 
-def _announces(unit: Unit[AnyChunk]) -> bool:
+def _announces[AnyChunk: Chunk](unit: Unit[AnyChunk]) -> bool:
     unfinished = unit.spans[-1].kind == "prose" and not _ENDED.search(unit.text)
     return unit.leads_in or unfinished or bool(_ANNOUNCES.search(unit.text))
 
 
-def _link_rows(rows: Sequence[Unit[AnyChunk]]) -> None:
+def _link_rows[AnyChunk: Chunk](rows: Sequence[Unit[AnyChunk]]) -> None:
     """Two tables in a row have a blank line between them."""
     header = rows[0]
     for above, row in pairwise(rows):
@@ -220,7 +219,7 @@ def _link_rows(rows: Sequence[Unit[AnyChunk]]) -> None:
             header.introduces.append(row)
 
 
-def _link_sentences(units: Sequence[Unit[AnyChunk]]) -> None:
+def _link_sentences[AnyChunk: Chunk](units: Sequence[Unit[AnyChunk]]) -> None:
     def is_step(unit: Unit[AnyChunk]) -> bool:
         return unit.kind == "prose" and bool(_NEXT_STEP.match(unit.text))
 

@@ -93,11 +93,12 @@ def test_hub_failures_are_told_apart(reachable, phrase, tmp_path):
         else:
             hub.server_close()
         address = f"http://127.0.0.1:{hub.server_port}"
+        mirror = {"HF_ENDPOINT": address, "HF_HUB_ETAG_TIMEOUT": "1500000000"}
         # The hub's client would wait 23 seconds between its retries.
         hasty = "import time, kb_distill.cli as cli; time.sleep = lambda _: None; cli.main()"
         result = subprocess.run(
             [sys.executable, "-c", hasty, "ingest", "notes.md", "--teacher", "some/model"],
-            env=os.environ | {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "cache")},
+            env=os.environ | mirror | {"HF_HUB_CACHE": str(tmp_path / "cache")},
             capture_output=True,
             text=True,
         )

@@ -25,7 +25,6 @@ from kb_distill.text.prompting import Prompts
 
 pytestmark = [
     pytest.mark.model,
-    pytest.mark.skipif(sys.version_info < (3, 11), reason="The dev extra has no Ray there."),
 ]
 
 NOTES = {

@@ -132,7 +132,7 @@ def test_a_few_like_answers_do_not_give_certainty():
 def test_typos_only_move_a_few_letters(question, seed):
     changed = with_typos(question, random.Random(seed))
     assert sorted(changed) == sorted(question)
-    assert sum(map(str.__ne__, changed, question)) <= 4
+    assert sum(map(str.__ne__, changed, question, strict=False)) <= 4
 
 
 def test_a_name_is_swapped_wherever_it_stands():

@@ -31,7 +31,7 @@ def train_nets(data, settings, seed):
 
 
 def same_weights(first, second):
-    return all(map(torch.equal, first.parameters(), second.parameters()))
+    return all(map(torch.equal, first.parameters(), second.parameters(), strict=True))
 
 
 @pytest.mark.parametrize(("net_class", "size"), [(TeacherNet, 421_642), (StudentNet, 201_578)])

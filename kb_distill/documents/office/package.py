@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import TypeAlias
 from urllib.parse import unquote
 from zipfile import ZipFile
 
@@ -15,7 +14,7 @@ from kb_distill.core.errors import KBError
 from kb_distill.core.progress import listed
 from kb_distill.documents.archives import ZIP_ERRORS, open_archive, require_small, unpack
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 
 # Encrypted Office files and those from before 2007 are not zip archives, but begin with this.
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"

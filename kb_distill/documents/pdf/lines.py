@@ -1,7 +1,5 @@
 """A printed line and its words, from whichever source: the text layer, a form or OCR."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

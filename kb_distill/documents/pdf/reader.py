@@ -109,7 +109,7 @@ def _read_pages(path: Path, password: str | None, count: int) -> tuple[list[Page
         try:
             with closing(pdf[number - 1]) as page:
                 pages.append(read_page(page, number, page_label(pdf, number), numbered))
-        except (pdfium.PdfiumError, ArithmeticError, ValueError):
+        except pdfium.PdfiumError, ArithmeticError, ValueError:
             # The last two come from places and sizes that are zero or not numbers.
             pages.append(Page())
             damaged.append(number)

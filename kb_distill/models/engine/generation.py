@@ -183,7 +183,7 @@ class Generator:
 
 def _shared(one: list[int], other: list[int]) -> int:
     """The length of their common start."""
-    return sum(takewhile(bool, map(eq, one, other)))
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _likeliest(logits: Tensor, first_rows: list[int], decoding: Decoding) -> Iterator[_Next]:
@@ -195,7 +195,7 @@ def _likeliest(logits: Tensor, first_rows: list[int], decoding: Decoding) -> Ite
     log_probs = logits.log_softmax(1)
     top, tokens = log_probs.topk(_SAMPLE_FROM if decoding.temperature else 1)
     odds = (top.cpu() / (decoding.temperature or 1)).softmax(1)
-    return map(_Next, tokens.tolist(), odds, top.tolist(), log_probs, barred.tolist())
+    return map(_Next, tokens.tolist(), odds, top.tolist(), log_probs, barred.tolist(), strict=True)
 
 
 def _choose(reply: Reply, options: _Next, decoding: Decoding, random: torch.Generator) -> int:
