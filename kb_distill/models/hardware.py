@@ -33,7 +33,7 @@ class Batching:
     packs: int = 1  # passages in one training pass
 
 
-ON_CPU, ON_GPU = Batching(), Batching(2048, 128, 256, 2048, 2**28, 16, 16)
+ON_CPU, ON_GPU = Batching(), Batching(2048, 128, 256, 2048, 2**28, 16, 8)
 
 
 def batching(where: torch.device) -> Batching:

@@ -37,7 +37,6 @@ from kb_distill.training.targets import Targets
 from kb_distill.training.trainer import learning_rate, train
 
 _LORA = LORA | {"r": 8, "lora_alpha": 16}  # half the size, for about a point of F1
-_RATE = 1.2e-3  # for a new adapter, whose batches are larger than a book's
 _PHRASES = 1 / 3  # of the marker's lessons, at most
 _CARD = """\
 # A starter for {student}
@@ -81,7 +80,7 @@ def build_starter(
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:16]
     draft = out.absolute().with_name(f"{out.name}-{digest}")  # the same command continues there
     prompts.save(STUDENT_FILES, draft / "prompts")
-    checkpoint, rate = draft / "checkpoint.pt", learning_rate(from_starter=True) if start else _RATE
+    checkpoint, rate = draft / "checkpoint.pt", learning_rate(from_starter=bool(start))
     if start and not shown:
         training: Training = {"examples": 0, "epochs": 0}
         for file in start.glob("adapter_*"):
