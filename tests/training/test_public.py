@@ -18,21 +18,27 @@ from kb_distill.text.prompting import NO_ANSWER, Prompts
 from kb_distill.text.squad import best_f1
 from kb_distill.training.public import lessons, read_passages
 
+COLOURS = ["red", "green", "blue", "yellow", "white", "black", "brown"]
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"]
+
 
 @pytest.fixture
 def file(tmp_path):
     rng, lines = random.Random(0), []
     for number in range(160):
-        bays = dict(zip(rng.sample(THINGS, 3), rng.sample(range(100), 3), strict=True))
-        questions = [
-            {"question": f"Where is the {thing} kept?", "answers": [f"bay {bay}"]}
-            for thing, bay in bays.items()
-        ]
+        thing, bay = rng.choice(THINGS), rng.randrange(100)
+        colour, day = rng.choice(COLOURS), rng.choice(DAYS)
+        facts = {
+            (f"Where is the {thing} kept?", f"bay {bay}"): fact(thing, bay),
+            ("What colour are the doors?", colour): f"The doors are all painted {colour}.",
+            ("When do deliveries come?", day): f"Deliveries come every {day}.",
+        }
+        questions = [{"question": question, "answers": [answer]} for question, answer in facts]
         questions += [
             {"question": "Is it dry there?", "answers": ["no" if number % 8 else "yes"]},
             {"question": "Who keeps it?", "answers": ["the harbour steward"]},
         ]
-        passage = " ".join(fact(*kept) for kept in bays.items())
+        passage = " ".join(rng.sample(list(facts.values()), 3))
         lines.append({"title": f"Depot {number // 2}", "passage": passage, "questions": questions})
     with gzip.open(tmp_path / "depots.jsonl.gz", "wt") as out:
         out.write("\n".join(map(json.dumps, lines)))
