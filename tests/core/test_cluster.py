@@ -23,9 +23,7 @@ from kb_distill.teaching.labelling import label
 from kb_distill.teaching.opening import local_teacher
 from kb_distill.text.prompting import Prompts
 
-pytestmark = [
-    pytest.mark.model,
-]
+pytestmark = pytest.mark.model
 
 NOTES = {
     "lamp": "The lamp on the north pier was lit in 1902.",
