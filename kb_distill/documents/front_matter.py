@@ -2,10 +2,10 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable
 from typing import NamedTuple
 
+import tomli  # which reads TOML 1.1, as tomllib does only from Python 3.15
 import yaml
 
 # The first line must be a key, or a document that opens with a rule would lose its first part.
@@ -24,7 +24,7 @@ def _yaml(source: str) -> object:
 
 _FORMATS: dict[str, Callable[[str], object]] = {
     _YAML: _yaml,
-    r"\s*\+\+\+[ \t]*\n((?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)": tomllib.loads,
+    r"\s*\+\+\+[ \t]*\n((?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)": tomli.loads,
     r"(\{\n[ \t]+\"(?=(?:.*\n){0,30}?.*title\")(?:.*\n)+?\})\n": json.loads,
 }
 _SHOWN = ("subtitle", "description", "summary", "excerpt", "abstract", "intro", "lead")

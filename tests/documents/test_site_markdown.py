@@ -25,6 +25,7 @@ def text_of(text, name="a.md"):
     [
         "---\n# menu\ntitle: 'Kites'\ntags: [a]\ndescription: >\n  All about\n  kites.\n---\n",
         '+++\ntitle = "Kites"\n# menu\ndescription = "All about kites."\n[extra]\na = 1\n+++\n',
+        '+++\ntitle = "Kites"\ndescription = "All about kites."\nmenu = {\n  a = 1,\n}\n+++\n',
         '{\n  "title": "Kites",\n  "description": "All about kites."\n}\n',
         "---\ntitle: Kites\nsummary: All about kites.\n---\n\n# Kites\n",
         "---\ntitle: Kites\t# tab\nlabel: Part 1: Kites\ndescription: All about kites.\n---\n",
