@@ -181,7 +181,7 @@ class KnowledgeBase:
         with self.store() as store:
             return status.status(store)
 
-    def load(self) -> Answerer:
+    def load(self) -> "Answerer":  # noqa: UP037 (bare, it would break `inspect.signature`)
         """Opens the index now, rather than at the first question."""
         if self._answerer is None:
             with self.store() as store:
