@@ -133,7 +133,7 @@ def supporting_units(
         holds = {u: {literal for literal in literals if contains(u.text, literal)} for u in units}
         shares = {unit: own & set(terms(unit.text)) for unit in units}
         missing = {literal for literal in literals if not contains(heading, literal)}
-        if missing - set().union(*holds.values()):
+        if missing - set().union(*holds.values()) or _loses_a_wildcard(sentence, units):
             continue
         wanted, chosen = set(own), set[BookUnit]()
         while len(chosen) < len(units):
@@ -165,6 +165,17 @@ def _literals(sentence: str) -> Iterator[str]:
             usual = word[0].islower() or word[0] == "I" or (opens and _is_plain(word[0]))
             if foreign or not usual:
                 yield word[0]
+
+
+def _loses_a_wildcard(sentence: str, units: Sequence[BookUnit]) -> bool:
+    """Each token of `rm old-` stands in `rm old-*`, but it is another command."""
+    there = {word for unit in units for word in _shell_words(unit.text)}
+    own = (word for word in _shell_words(sentence) - there if not word.isalnum())
+    return any({f"{word}*", f"*{word}"} & there for word in own)
+
+
+def _shell_words(text: str) -> set[str]:
+    return {word.rstrip(".,;:") for word in re.findall(_WORD + "+", re.sub("[\"'()]", " ", text))}
 
 
 def _is_plain(word: str) -> bool:

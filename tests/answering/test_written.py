@@ -59,6 +59,19 @@ def test_an_invention_never_reaches_the_reader(invented):
     assert (alone.form, alone.escalated, BOOK.emitted) == ("extract", True, [])
 
 
+@pytest.mark.parametrize(
+    ("sentence", "form"),
+    [
+        ("To clean the files, run `rm old-*`.", "written"),
+        ("To clean the files, run `rm old-`.", "extract"),
+        ("To clean the files, run: rm old-", "extract"),
+    ],
+)
+def test_a_command_keeps_its_wildcard(sentence, form):
+    book = Book(manual="To clean the files, run `rm old-*`. That frees the disk.")
+    assert book.ask("clean the files", written=True, writer=Dictating(sentence)).form == form
+
+
 def test_each_sentence_has_its_own_citation():
     answer = written(
         "You can read SPSS files with read.spss [2]. Ada Quill's write.dta exports files.", "files"
