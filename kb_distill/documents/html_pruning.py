@@ -26,6 +26,7 @@ _CLASSES = re.compile(
     r"|katex-html|MJX-TEX|mjx-math"
 )
 _PROSE = 500  # more letters than a menu has outside its links
+_HEADING = re.compile(r"h[1-6]|dt")
 _WORDING = re.compile(r"h[1-6]|dt|td|th|summary|kbd|b|strong|em|i")
 _LEAD_IN = re.compile(
     r"(?i)[:：]$|\b(?:following|below|these)\b[^.]*\.$|(?:以下|下列|如下)[^。]*。$"
@@ -64,12 +65,20 @@ def _is_furniture(element: HtmlElement) -> bool:
         return True
     if not element.attrib:
         return False
+    if element.get("href", "").startswith("#") and _is_anchor_sign(element):
+        return True
     roles = f"{element.get('role', '')} {element.get('epub:type', '')}".split()
     return (
         (element.get("hidden", "until-found") != "until-found" and element.tag != "body")
         or any(map(_ROLES.fullmatch, roles))
         or any(map(_CLASSES.fullmatch, element.get("class", "").split()))
     )
+
+
+def _is_anchor_sign(link: HtmlElement) -> bool:
+    """The sign that site generators put beside a heading, as a link to it."""
+    beside = _HEADING.fullmatch(link.getparent().tag) and _letters(link.getparent())
+    return bool(beside) and link.text_content().strip() in ("¶", "#", "§", "🔗")
 
 
 def _is_wording(button: HtmlElement) -> bool:

@@ -19,7 +19,7 @@ from kb_distill.documents.pdf import ocr
 from kb_distill.store import Store, StoredDocument
 from kb_distill.store.removal import reading_folder
 
-_READERS = 4  # raised when the readers change, so that the files are read again
+_READERS = 5  # raised when the readers change, so that the files are read again
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,13 @@ if dry:
     assert read("a.html", page) == [("Pumps > Priming", text)]
 
 
+@pytest.mark.parametrize("sign", ["¶", "#", "§", "🔗"])
+def test_a_headings_link_to_itself_is_no_part_of_it(read, sign):
+    link = f'<a href="#priming">{sign}</a>'
+    page = f"<h2>Priming {link}</h2><p>Press {link} twice.</p>"
+    assert read("a.html", page) == [("Priming", f"Press {sign} twice.")]
+
+
 def test_links_within_the_site_are_navigation_and_others_are_text(read):
     def links(base):
         return "<ul>" + "".join(f'<li><a href="{base}{x}">Pump {x}</a>' for x in "abcd") + "</ul>"
