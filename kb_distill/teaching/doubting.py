@@ -1,14 +1,18 @@
 """Finds the passages that only look like a question's own, and has the teacher judge them.
 
 A look-alike often does answer, in other words. Taught as one that does not, it would make the
-student decline what the book covers.
+student decline what the book covers. But the teacher alone finds an answer in most look-alikes that
+have none, so the reranker has a say too.
 """
 
 import random
 from collections.abc import Iterator, Sequence
 
+from scipy.special import expit, logit
+
 from kb_distill.answering.reader import Reader, SilentIfFiltered
 from kb_distill.core.progress import stage
+from kb_distill.retrieval.encoders import titled
 from kb_distill.retrieval.search import Retriever
 from kb_distill.store import Pair, Store
 from kb_distill.store.masked import MaskedCorpus
@@ -32,10 +36,11 @@ def judge_look_alikes(
         for done, (chunk, pair) in enumerate(due, 1):
             if not bar.has_time():
                 break
-            silent = (
-                SilentIfFiltered(teacher).skim(pairs[pair].question, corpus.chunk(chunk)).silent
-            )
-            store.put_look_alikes({pair: (chunk, silent)})
+            question, other = pairs[pair].question, corpus.chunk(chunk)
+            silent = SilentIfFiltered(teacher).skim(question, other).silent
+            passages = [titled(corpus.chunk(pairs[pair].chunk)), titled(other)]
+            own, its = map(float, retriever.reranker.relevance(question, passages))
+            store.put_look_alikes({pair: (chunk, float(expit(logit(silent) + own - its)))})
             bar.advance(done / len(due), f"{done} of {len(due)} look-alike passages")
 
 

@@ -17,7 +17,7 @@ class Lesson:
     chunk: Chunk
     pair: Pair
     own: bool = True  # whether this is the pair's passage
-    silent: float | None = None  # for another: the teacher's probability that it does not answer
+    silent: float | None = None  # for another: the judged probability that it does not answer
 
     @property
     def answers(self) -> bool:

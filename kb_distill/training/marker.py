@@ -23,7 +23,7 @@ def fit_marker(
 ) -> Tensor:
     """From `start`, which is the result if no lesson shows its evidence. Without it, one must.
 
-    A sentence's target is `alpha` of its label. The rest is soft: the teacher's probability that
+    A sentence's target is `alpha` of its label. The rest is soft: the judged probability that
     the passage answers, shared out as `start` ranks the sentences.
     """
     rows, targets = [], []

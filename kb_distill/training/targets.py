@@ -44,7 +44,7 @@ class Targets:
     def whether(self, answers: bool, silent: float | None) -> dict[str, Any]:
         """That the passage answers, in whatever words, or that it does not.
 
-        `silent` is the teacher's probability of the second, and the first token's soft target.
+        `silent` is the judged probability of the second, and the first token's soft target.
         """
         declining = self.hard(NO_ANSWER)["target"]
         soft = 0.0 if silent is None else max(expit(logit(silent) / self._temperature), 1e-6)

@@ -1,5 +1,7 @@
+import math
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from scripted_ingest import Reader, World, manual
@@ -33,10 +35,15 @@ def execute(kb, script):
         db.executescript(script)
 
 
-def judge(kb, teacher, deadline=float("inf")):
+def judge(kb, teacher, deadline=math.inf, lead=0.0):
+    """`lead` is how much more relevant a passage is if it has what was asked about."""
+    retriever = kb.load().retriever
+    retriever.reranker = SimpleNamespace(
+        relevance=lambda question, texts: [lead * (question.split()[3] in text) for text in texts]
+    )
     with kb.store() as store:
-        judge_look_alikes(store, MaskedCorpus(store), kb.load().retriever, teacher, deadline)
-    return {lesson.silent for lesson in lessons(kb) if not lesson.own}
+        judge_look_alikes(store, MaskedCorpus(store), retriever, teacher, deadline)
+    return {one.silent and round(one.silent, 6) for one in lessons(kb) if not one.own}
 
 
 class Judge(Reader):
@@ -62,6 +69,12 @@ def test_the_teacher_judges_each_once_when_there_is_time(kb):
     execute(kb, "DELETE FROM look_alikes")
     assert judge(kb, Judge(0.25), deadline=0) == {None}
     assert judge(kb, Judge(0.25)) == judge(kb, Judge(0.75)) == {0.25}
+
+
+def test_a_far_less_relevant_passage_does_not_answer_though_the_teacher_leans_to_it(kb):
+    execute(kb, "DELETE FROM look_alikes")
+    assert judge(kb, Judge(0.1), lead=math.log(81)) == {0.9}
+    assert not any(lesson.answers for lesson in lessons(kb) if not lesson.own)
 
 
 def test_a_passage_that_a_filter_refuses_does_not_answer(kb):
