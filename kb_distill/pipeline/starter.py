@@ -14,7 +14,7 @@ from pathlib import Path
 from safetensors.torch import load, save
 
 from kb_distill.answering.answerer import gate_of, student_reader
-from kb_distill.answering.marking import write_marker
+from kb_distill.answering.marking import read_marker, write_marker
 from kb_distill.calibration.held_out import MOST, Trial, mean_f1, outcomes, run_trials
 from kb_distill.calibration.threshold import calibrate
 from kb_distill.core.errors import KBError
@@ -51,14 +51,16 @@ against its own passage.
 def build_starter(
     files: Sequence[Path], out: Path, start: Path | None, most: int, marked: int, settings: Settings
 ) -> dict[str, str | float]:
-    """Writes it to `out`, and returns what its card says. `start` is an adapter to go on from.
+    """Writes it to `out`, and returns what its card says.
 
-    The adapter learns from `most` lessons, and then its marker from `marked`.
+    The adapter learns from `most` lessons, and then its marker from `marked`. Each goes on from
+    the one in `start`, if there is one.
     """
     if out.exists():
         raise KBError(f"{out} exists. Give a new folder.")
     if not (most or start):
         raise KBError("With no examples, name the adapter that is to be kept: --from DIR.")
+    marker = read_marker(start) if start else None
     passages = read_passages(files, settings.seed)
     held_out = [
         passage
@@ -94,7 +96,7 @@ def build_starter(
     gc.collect()
 
     shipped, reader = versions.shipped_starter(), student_reader(draft, student, draft)
-    write_marker(draft, fit_marker(reader, marking, None, 1.0, now + 0.9 * budget))
+    write_marker(draft, fit_marker(reader, marking, marker, 1.0, now + 0.9 * budget))
     by_question = {passage.questions[0].question: passage for passage in held_out}
     trials = [Trial(q, passage.questions[0].answers) for q, passage in by_question.items()]
     rater = Reranker(reranker)

@@ -10,6 +10,7 @@ from scripted_ingest import THINGS, World, fact, manual
 
 from kb_distill import KBError, KnowledgeBase
 from kb_distill.answering.answerer import student_reader
+from kb_distill.answering.marking import read_marker
 from kb_distill.answering.reader import ModelReader
 from kb_distill.cli import main
 from kb_distill.models.hub import ModelRef
@@ -151,3 +152,10 @@ def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tm
     (tmp_path / "book.md").write_text(f"{fact('rope', 7)} {fact('lamp', 12)}")
     assert kb.ingest(tmp_path / "book.md", index_only=True, student=SMALL).starter
     assert kb.ask("Where is the lamp kept?", "starter").answer == "bay 12"
+
+    first, second = kb.folder / "starter", tmp_path / "second"
+    further = ["--from", first, "--out", second, "--examples", "0", "--marked", "1"]
+    further += ["--student", SMALL, "--budget", "1s"]
+    CliRunner().invoke(main, ["starter", str(file), *map(str, further)], catch_exceptions=False)
+    before, after = read_marker(first), read_marker(second)
+    assert 0 < (after - before).norm() < 0.2 * before.norm()
