@@ -29,11 +29,11 @@ _EACH_PART = 0.7  # of the words, where a question has several parts
 class Selection:
     """A unit's score is the sum of its features, each times its weight here."""
 
-    relevance: float = 0.07  # the reranker's, of the unit under its heading
+    relevance: float = 0.03  # the reranker's, of the unit under its heading
     # The same again, less its passage's best, for an item, a row, or a section's first sentence
     # in another paragraph. Unlike a neighbouring sentence, these are no context.
     apart: float = 0.15
-    gap: float = -0.3  # of its passage behind the best
+    gap: float = -0.39  # of its passage behind the best
     top: float = 0.7  # it is in the best passage, as far as the reranker is sure of that
     code: float = 0.3
     shared: float = 0.4  # the share of the question's terms that it has
@@ -45,7 +45,7 @@ class Selection:
     words: float = 80
     reach_of_steps: float = 0.95
     words_of_steps: float = 110
-    least_words: float = 30  # of prose, since an error message alone only repeats the question
+    least_words: float = 39  # of prose, since an error message alone only repeats the question
 
 
 SELECTION = Selection()
