@@ -63,6 +63,7 @@ class Extractor:
         selection: Selection,
     ) -> None:
         self._steps, self._list, self._selection = wants == "steps", wants == "list", selection
+        self._closed = wants == "yes or no"
         self._all = _units_around([h for hits in (*parts.values(), *sides.values()) for h in hits])
         self._next = {a: b for a, b in pairwise(self._all) if _one_section(a.chunk, b.chunk)}
         self._opening = set(self._all) - set(self._next.values())
@@ -88,7 +89,9 @@ class Extractor:
         words = selection.words_of_steps if self._steps else selection.words
         reach = selection.reach_of_steps if self._steps else selection.reach
         chosen = self._choose(words, reach, self._holding(hint) if hint and hint.sound else [])
-        return quoted(self._in_order(chosen), chosen)
+        units = self._in_order(chosen)
+        kept = [unit for unit in units if self._closed or not self._answers_its_heading(unit)]
+        return quoted(kept or units, chosen)
 
     def units(self, words: int) -> list[BookUnit]:
         """A longer extract, for the teacher to write from."""
@@ -101,6 +104,10 @@ class Extractor:
         chosen = {needed for unit in self._holding(reading) for needed in self._with_context(unit)}
         pieces = quoted([unit for unit in self._all if unit in chosen])
         return with_main(pieces, reading.hit.chunk, _place_of(reading)[0])
+
+    def _answers_its_heading(self, unit: BookUnit) -> bool:
+        """A FAQ's bare "No." would be read as the answer to the user's question."""
+        return unit in self._opening and is_yes_or_no(unit.text)
 
     def _holding(self, reading: Reading) -> list[BookUnit]:
         (start, end), chunk = _place_of(reading), reading.hit.chunk

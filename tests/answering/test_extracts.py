@@ -183,3 +183,13 @@ def test_a_list_is_whole_when_one_is_asked_for():
     book = Book(300, manual=text)
     assert book.ask("which animals can travel?").reply == text
     assert "Item2" not in book.ask("sheep travel").reply
+
+
+def test_a_faqs_bare_no_is_not_given_to_a_question_that_asks_how():
+    text = "The kernel can be upgraded while the ferry runs."
+    book = Book(manual=f"# Must I stop the ferry to upgrade the kernel?\n\nNo. {text}")
+    assert book.ask("how do I upgrade the kernel").reply == text
+    closed = book.ask(
+        "Must I stop the ferry to upgrade the kernel?", "student", student=Proposing({"no": 0.99})
+    )
+    assert closed.reply == f"No. {text}"
