@@ -155,7 +155,7 @@ def test_a_built_starter_beats_its_base_and_answers_a_book(file, small_model, tm
 
     first, second = kb.folder / "starter", tmp_path / "second"
     further = ["--from", first, "--out", second, "--examples", "0", "--marked", "1"]
-    further += ["--student", SMALL, "--budget", "1s"]
+    further += ["--student", SMALL]
     CliRunner().invoke(main, ["starter", str(file), *map(str, further)], catch_exceptions=False)
     before, after = read_marker(first), read_marker(second)
     assert 0 < (after - before).norm() < 0.2 * before.norm()
